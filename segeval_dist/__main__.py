@@ -1,0 +1,3 @@
+from segeval_dist.cli import main
+
+raise SystemExit(main())

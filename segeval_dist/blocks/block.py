@@ -1,0 +1,92 @@
+"""All the layers of one block, and each model paired with each expert."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from segeval_dist.blocks.labels import Labels
+from segeval_dist.blocks.points import Points
+from segeval_dist.campaign.rules import Rules
+from segeval_dist.kernels.boundary_pixels import boundary_pixels
+from segeval_dist.kernels.runs import codes_at
+from segeval_dist.window import Window
+
+
+class Role(StrEnum):
+    MODEL = "prediction"
+    EXPERT = "expert"
+    GRADES = "grades"
+    BOUNDARY_GRADES = "boundary_grades"
+
+
+class LayerKey(NamedTuple):
+    role: Role
+    name: str  # of the model or the expert
+
+
+class PairKey(NamedTuple):
+    model: str
+    expert: str
+
+
+class Pair(NamedTuple):
+    model: Labels
+    # Under `unclassified: ignore`, only the pixels that this model classified.
+    expert: Labels
+    ignored: int
+    boundary_grades: Labels | None
+
+
+@dataclass(eq=False)
+class Block:
+    """Experts who labelled nothing here are absent. Their codes carry their grades."""
+
+    layers: dict[LayerKey, Labels]
+    rules: Rules
+    # The pixels, from the block's corner on, whose being a boundary or not is this block's to tell.
+    decided: Window
+    # A seam is two lines from neighbouring blocks, whose pixels are counted there. Columns come as rows.
+    is_seam: bool = False
+    transposed: bool = False
+    _boundaries: dict[tuple[Labels, Labels | None], Points] = field(default_factory=dict)
+
+    def named(self, role: Role) -> dict[str, Labels]:
+        return {key.name: labels for key, labels in self.layers.items() if key.role is role}
+
+    @cached_property
+    def pairs(self) -> dict[PairKey, Pair]:
+        pairs = {}
+        for expert, drawn in self.named(Role.EXPERT).items():
+            boundary_grades = self.layers.get(LayerKey(Role.BOUNDARY_GRADES, expert))
+            for model, predicted in self.named(Role.MODEL).items():
+                scored = drawn.within(predicted) if self.rules.ignore_unclassified else drawn
+                ignored = 0 if scored is drawn else drawn.pixels - scored.pixels
+                pairs[PairKey(model, expert)] = Pair(predicted, scored, ignored, boundary_grades)
+        return pairs
+
+    def expert_boundary(self, pair: Pair) -> Points:
+        return self._boundary(pair.expert, pair.boundary_grades)
+
+    def model_boundary(self, pair: Pair) -> Points:
+        return self._boundary(pair.model.within(pair.expert), None)
+
+    def _boundary(self, labels: Labels, boundary_grades: Labels | None) -> Points:
+        """Pairs that share a layer share its points, and with them their sorting and their tree."""
+        if (labels, boundary_grades) in self._boundaries:
+            return self._boundaries[labels, boundary_grades]
+        height, width = self.decided.shape[::-1] if self.transposed else self.decided.shape
+        rows, columns, grades = boundary_pixels(labels.runs, height, width)
+        if boundary_grades is not None:
+            given = codes_at(boundary_grades.runs, rows, columns).astype(np.uint8)
+            grades = np.where(given, given, grades)
+        if self.transposed:
+            rows, columns = columns, rows
+        rows += self.decided.top
+        columns += self.decided.left
+        points = Points(rows, columns, grades)
+        if labels in self.layers.values():
+            self._boundaries[labels, boundary_grades] = points
+        return points

@@ -1,0 +1,78 @@
+"""Sets of boundary pixels, and the search for the nearest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from segeval_dist.kernels.jit import Array
+from segeval_dist.kernels.nearest import build_tree, search
+from segeval_dist.kernels.simd import LANES
+from segeval_dist.kernels.zorder import ZOrder, z_order
+from segeval_dist.window import Window
+
+_UNREACHED = {
+    kind: np.repeat(np.array([np.iinfo(kind).max, -1], kind), LANES) for kind in (np.int32, np.int64)
+}
+
+
+class Matches(NamedTuple):
+    """For each query, in no particular order: its place, its nearest target and the squared distance."""
+
+    rows: Array
+    columns: Array
+    nearest: Array
+    distances: Array
+
+    def queries(self, index: Array) -> "Points":
+        return Points(self.rows[index], self.columns[index], np.zeros(index.size, np.uint8))
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Pixels on the image's grid. As targets they must be in reading order, which settles ties."""
+
+    rows: Array
+    columns: Array
+    grades: Array
+
+    @classmethod
+    def none(cls) -> "Points":
+        return cls(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.uint8))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Points"]) -> "Points":
+        columns = zip(*((part.rows, part.columns, part.grades) for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Array) -> "Points":
+        return Points(self.rows[index], self.columns[index], self.grades[index])
+
+    def __reduce__(self) -> tuple[type["Points"], tuple[Array, Array, Array]]:
+        # The sorted copy and the tree are cheaper to build again than to send.
+        return Points, (self.rows, self.columns, self.grades)
+
+    def reading_keys(self) -> Array:
+        return self.rows.astype(np.int64) << 32 | self.columns
+
+    @cached_property
+    def _order(self) -> ZOrder:
+        return z_order(self.rows, self.columns)
+
+    @cached_property
+    def _tree(self) -> Array:
+        return build_tree(self._order)
+
+    def nearest_to(self, queries: "Points", window: Window) -> Matches:
+        """Match each query with the nearest of these points. Both sets lie in the window."""
+        narrow = sum(side**2 for side in window.shape) < np.iinfo(np.int32).max
+        order, count = queries._order, len(queries)
+        nearest, distances = search(
+            self._order, self._tree, order, _UNREACHED[np.int32 if narrow else np.int64]
+        )
+        return Matches(order.rows[:count], order.columns[:count], nearest, distances)

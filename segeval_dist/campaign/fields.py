@@ -1,0 +1,76 @@
+"""The kinds of value that a campaign holds. Each accepts what YAML gives (text) and what Python would."""
+
+import unicodedata
+from fractions import Fraction
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, PlainValidator
+
+
+def _name(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or not str(value).strip():
+        raise ValueError("a name is needed here")
+    name = unicodedata.normalize("NFC", str(value).strip())
+    if any(unicodedata.category(character) == "Cc" for character in name):
+        raise ValueError(f"the name {name!r} holds a control character; remove it")
+    return name
+
+
+def number(value: Any) -> int | float:
+    """An int wherever the value is whole, so that 64-bit codes stay exact."""
+    text = str(int(value) if isinstance(value, bool) else value).strip()
+    try:
+        return int(text)
+    except ValueError:
+        pass
+    try:
+        real = float("nan" if text.lower() == ".nan" else text)
+    except ValueError:
+        raise ValueError(f"'{text}' is not a number") from None
+    return int(real) if real.is_integer() else real
+
+
+def _code(value: Any) -> int:
+    try:
+        code = number(value)
+    except ValueError:
+        code = None
+    if not isinstance(code, int):
+        raise ValueError(f"'{value}' is not a whole number. Write the stored code first, as in {{1: rock}}")
+    return code
+
+
+def _weight(value: Any) -> Fraction:
+    try:
+        # A float such as 2/3 stands for the simple fraction, as it does when written in a file.
+        weight = Fraction(value).limit_denominator(10**12) if isinstance(value, float) else Fraction(value)
+    except (ValueError, TypeError, ArithmeticError):
+        raise ValueError(f"'{value}' is not a weight. Write a number such as 0.5 or 2/3") from None
+    if not 0 < weight <= 1:
+        raise ValueError(f"the weight {value} must be above 0 and at most 1")
+    return weight
+
+
+def as_list(value: Any) -> Any:
+    return value if value is None or isinstance(value, list | tuple) else [value]
+
+
+def distinct_keys(convert: Any) -> BeforeValidator:
+    """Refuse keys such as 1 and 01, of which a mapping would silently keep the last."""
+
+    def check(mapping: Any) -> Any:
+        seen: dict[Any, Any] = {}
+        for key in mapping if isinstance(mapping, dict) else ():
+            if seen.setdefault(convert(key), key) != key:
+                raise ValueError(f"'{seen[convert(key)]}' and '{key}' are the same key. Keep one")
+        return mapping
+
+    return BeforeValidator(check)
+
+
+Name = Annotated[str, PlainValidator(_name)]
+Number = Annotated[int | float, PlainValidator(number)]
+Code = Annotated[int, PlainValidator(_code)]
+Weight = Annotated[Fraction, PlainValidator(_weight)]
+DISTINCT_NAMES = distinct_keys(_name)
+DISTINCT_CODES = distinct_keys(_code)

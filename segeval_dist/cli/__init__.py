@@ -1,0 +1,30 @@
+"""The `segeval` command. Heavy libraries are imported inside the commands, so that help is instant."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from segeval_dist.cli.parser import build_parser
+from segeval_dist.errors import SegevalError
+
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        options.command(options)
+        sys.stdout.flush()
+    except SegevalError as error:
+        print(f"segeval: {error}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        print("segeval: interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

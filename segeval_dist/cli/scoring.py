@@ -1,0 +1,88 @@
+"""The commands that score: `demo`, `evaluate` and `run`."""
+
+import sys
+from argparse import Namespace
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from segeval_dist.errors import InputError
+
+if TYPE_CHECKING:
+    from segeval_dist.campaign import Campaign
+    from segeval_dist.result import Result
+
+
+def demo(options: Namespace) -> None:
+    from segeval_dist.lab.demo import write_demo
+
+    options.campaign, options.out = write_demo(options.folder), options.folder / "out"
+    _say(f"The synthetic survey and its campaign are in {options.campaign}.")
+    run(options)
+
+
+def evaluate(options: Namespace) -> None:
+    campaign = _campaign(options)
+    from segeval_dist import engine
+
+    result = engine.evaluate(campaign, workers=options.workers, client=options.scheduler, block=options.block)
+    try:
+        if options.out is not None:
+            result.write(options.out)
+    finally:
+        # Hours of work are not lost to a full disk.
+        _show(result, options)
+
+
+def run(options: Namespace) -> None:
+    # A mistyped campaign is reported at once, not after a Prefect server has started.
+    _load(options)
+    from segeval_dist.service.launch import launch
+
+    _say("Running the Prefect flow…")
+    out = None if options.out is None else str(options.out.absolute())
+    _show(launch(str(options.campaign), out, options.workers, options.scheduler, options.block), options)
+
+
+def _load(options: Namespace) -> "Campaign":
+    from segeval_dist.campaign import Campaign
+
+    campaign = Campaign.load(options.campaign)
+    _check_out(options)
+    return campaign
+
+
+def _check_out(options: Namespace) -> None:
+    if options.out is not None:
+        from segeval_dist.result.files import check_writable
+
+        check_writable(options.out)
+
+
+def _campaign(options: Namespace) -> "Campaign":
+    from segeval_dist.campaign import Campaign
+
+    if options.campaign is not None and not (options.prediction or options.expert or options.nodata):
+        return _load(options)
+    if options.campaign is not None or not (options.prediction and options.expert):
+        raise InputError("Give either a campaign file, or both --prediction and --expert.")
+    _check_out(options)
+    nodata = options.nodata and [value for value in options.nodata if value.lower() not in ("none", "[]")]
+    layers = {"predictions": _named(options.prediction, nodata), "experts": _named(options.expert, nodata)}
+    return Campaign(images={"image": layers})
+
+
+def _named(paths: list[str], nodata: list[str] | None) -> dict[str, Any]:
+    """Layers called after their files, or after their whole paths where files share a name."""
+    if len(set(paths)) < len(paths):
+        raise InputError(f"{max(paths, key=paths.count)} is given twice. Give each file once.")
+    stems = [PurePath(path).stem or path for path in paths]
+    names = stems if len(set(stems)) == len(stems) else paths
+    return {name: {"path": path, "nodata": nodata} for name, path in zip(names, paths, strict=True)}
+
+
+def _show(result: "Result", options: Namespace) -> None:
+    print(result.to_json() if options.json else result)
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)

@@ -1,0 +1,205 @@
+"""A Dask cluster, local or the user's, with a bound on the reads in flight."""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from weakref import WeakSet
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, Future, KilledWorker, LocalCluster
+from distributed.comm import CommClosedError
+
+from segeval_dist.errors import ClusterLost, InputError, RunError
+
+READS_PER_THREAD = 4
+CONNECT_SECONDS = 15
+NO_WORKER_SECONDS = 120
+POLL_SECONDS = 1.0
+
+_LOCAL_SETTINGS = {
+    # Sampling stacks takes the GIL from the threads that compute.
+    "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
+
+
+class Cluster:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.threads = self._count_threads()
+        self._reads = 0
+        self._changed = threading.Condition()
+        self._checked = self._had_workers = time.monotonic()
+        self._stopped = False
+
+    @contextmanager
+    def tasks(self) -> Iterator["Tasks"]:
+        tasks = Tasks(self)
+        try:
+            yield tasks
+        except KilledWorker:
+            raise RunError(
+                "A task killed its workers, most often for lack of memory. Try a smaller --block."
+            ) from None
+        except (CancelledError, CommClosedError) as error:
+            raise ClusterLost(
+                f"The Dask cluster was lost ({error}). Check the scheduler, then run again."
+            ) from None
+        finally:
+            tasks.release()
+
+    def stop(self) -> None:
+        """Make every thread that waits on the cluster give up."""
+        with self._changed:
+            self._stopped = True
+            self._changed.notify_all()
+
+    def wait_until(self, ready: Callable[[], bool]) -> None:
+        while True:
+            with self._changed:
+                done = self._changed.wait_for(lambda: self._stopped or ready(), POLL_SECONDS)
+            if self._stopped:
+                raise ClusterLost("The run was stopped.")
+            self._watch_workers()
+            if done:
+                return
+
+    def take_read(self) -> bool:
+        """Claim a place for one more read, if there is one. For use inside `wait_until`."""
+        free = self._reads < READS_PER_THREAD * max(self.threads, 1)
+        self._reads += free
+        return free
+
+    def announce(self, reads_done: int) -> None:
+        with self._changed:
+            self._reads -= reads_done
+            self._changed.notify_all()
+
+    def _watch_workers(self) -> None:
+        """Follow workers that join and leave. With none, a future would wait for ever."""
+        now = time.monotonic()
+        if now - self._checked < POLL_SECONDS:
+            return
+        self._checked, self.threads = now, self._count_threads()
+        if self.threads:
+            self._had_workers = now
+        elif now - self._had_workers > NO_WORKER_SECONDS:
+            raise ClusterLost(
+                f"The Dask cluster has had no workers for {NO_WORKER_SECONDS} s. Start one, then run again."
+            )
+
+    def _count_threads(self) -> int:
+        if self.client.status != "running":
+            raise ClusterLost("The Dask scheduler was lost. Check it, then run again.")
+        return int(sum(self.client.nthreads().values()))
+
+
+class Tasks:
+    """The tasks of one image. The first failure among them ends the wait for any other."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._futures: WeakSet[Future[Any]] = WeakSet()
+        self._failed: Future[Any] | None = None
+
+    def submit(self, function: Callable[..., Any], *parts: Any) -> Future[Any]:
+        """A task that shrinks its parts, and so goes before any read."""
+        return self._submit(function, parts, None)
+
+    def submit_read(
+        self, function: Callable[..., Any], *parts: Any, done: Callable[[], None] = lambda: None
+    ) -> Future[Any]:
+        self._wait_until(self._cluster.take_read)
+        return self._submit(function, parts, done)
+
+    def result(self, future: Future[Any]) -> Any:
+        self._wait_until(future.done)
+        return future.result()
+
+    def release(self) -> None:
+        for future in list(self._futures):
+            future.release()
+
+    def _wait_until(self, ready: Callable[[], bool]) -> None:
+        self._cluster.wait_until(lambda: self._failed is not None or ready())
+        if self._failed is not None:
+            self._failed.result()
+
+    def _submit(
+        self, function: Callable[..., Any], parts: tuple[Any, ...], read_done: Callable[[], None] | None
+    ) -> Future[Any]:
+        def on_done(future: Future[Any]) -> None:
+            if future.status == "error":
+                self._failed = self._failed or future
+            elif read_done and future.status == "finished":
+                read_done()
+            self._cluster.announce(reads_done=int(read_done is not None))
+
+        # A key of its own, or Dask would serve an earlier result for a file that has changed since.
+        key = f"{getattr(function, 'func', function).__name__}-{uuid.uuid4().hex}"
+        future: Future[Any] = self._cluster.client.submit(
+            function, *parts, key=key, priority=int(read_done is None)
+        )
+        self._futures.add(future)
+        future.add_done_callback(on_done)
+        return future
+
+
+@contextmanager
+def connect(workers: int | None = None, client: Client | str | None = None) -> Iterator[Cluster]:
+    """The user's client, the scheduler at an address, or else a cluster in this process."""
+    if workers is not None and (client is not None or workers < 1):
+        raise InputError(
+            "`workers` is a number of local cores, at least 1, and does not go with a scheduler."
+        )
+    with ExitStack() as stack:
+        if client is None:
+            client = stack.enter_context(_local_client(workers or CPU_COUNT))
+        elif isinstance(client, str):
+            client = stack.enter_context(_remote_client(client))
+        assert isinstance(client, Client)
+        cluster = Cluster(client)
+        stack.callback(cluster.stop)
+        yield cluster
+
+
+@contextmanager
+def _local_client(threads: int) -> Iterator[Client]:
+    with dask.config.set(_LOCAL_SETTINGS):
+        local = LocalCluster(
+            n_workers=1,
+            threads_per_worker=threads,
+            processes=False,
+            # Left to itself, Dask listens on every interface and looks up the machine's public address.
+            protocol="tcp",
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            # The worker shares this process, so it must not pause for memory that the caller holds.
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        )
+    with local, Client(local, set_as_default=False) as client:
+        yield client
+
+
+def _remote_client(address: str) -> Client:
+    try:
+        return Client(address, set_as_default=False, timeout=CONNECT_SECONDS)
+    except ValueError as error:
+        raise InputError(
+            f"{address} is not a scheduler's address ({error}). Write it as tcp://host:8786."
+        ) from None
+    except OSError:
+        raise RunError(
+            f"No Dask scheduler answers at {address}. Check the address and the scheduler."
+        ) from None

@@ -1,0 +1,95 @@
+"""How an image is cut up.
+
+A block is the unit of computing, small enough for the processor's caches. A patch is the unit of reading and
+one Dask task: a few blocks, aligned to the layers' chunks where it can be, so that each is decoded once.
+Both are whole numbers of tiles.
+"""
+
+from functools import lru_cache
+from math import gcd, isqrt, lcm, log2
+from typing import NamedTuple
+
+from segeval_dist.layers.image import Image
+from segeval_dist.window import Shape
+
+BLOCK_PIXELS = 2048**2
+PATCH_PIXELS = 4096**2
+MAX_PATCH_PIXELS = 8 * PATCH_PIXELS
+# An image that is large enough is cut into at least this many patches, to keep all the threads busy.
+MIN_PATCHES = 16
+
+
+class Sizes(NamedTuple):
+    block: Shape
+    patch: Shape
+
+
+class _Chunking(NamedTuple):
+    chunks: Shape
+    corner: tuple[int, int]
+
+
+def choose_sizes(image: Image, tile: int, block: int | None) -> Sizes:
+    chunkings = tuple(
+        _Chunking(layer.raster.chunks, layer.corner)
+        for layer in image.layers.values()
+        if layer.raster.chunks and layer.scale == 1
+    )
+    if block is not None:
+        side = _round_up(block, tile)
+        least = 2 * side if side**2 <= BLOCK_PIXELS else side
+        rows, columns = (
+            _round_up(max([least, *(c.chunks[axis] for c in chunkings)]), side) for axis in (0, 1)
+        )
+        return Sizes((side, side), (rows, columns))
+    patch = _best_patch(image.shape, tile, chunkings)
+    rows = _divide(patch[0], max(isqrt(BLOCK_PIXELS), BLOCK_PIXELS // patch[1]), tile)
+    return Sizes((rows, _divide(patch[1], BLOCK_PIXELS // rows, tile)), patch)
+
+
+def _round_up(length: int, unit: int) -> int:
+    return -(-length // unit) * unit
+
+
+def _divide(length: int, most: int, tile: int) -> int:
+    """The side of equal parts of about `most` pixels or fewer."""
+    parts = -(-length // most)
+    return _round_up(-(-length // parts), tile)
+
+
+@lru_cache(maxsize=256)
+def _best_patch(shape: Shape, tile: int, chunkings: tuple[_Chunking, ...]) -> Shape:
+    if shape[0] * shape[1] <= BLOCK_PIXELS:
+        return _round_up(shape[0], tile), _round_up(shape[1], tile)
+    target = min(max(shape[0] * shape[1] // MIN_PATCHES, BLOCK_PIXELS), PATCH_PIXELS)
+    rows, columns = (_sides(shape[axis], tile, chunkings, axis) for axis in (0, 1))
+    largest = max([MAX_PATCH_PIXELS, *(2 * c.chunks[0] * c.chunks[1] for c in chunkings)])
+
+    def cost(patch: Shape) -> float:
+        decoded = [down * across for down, across in zip(rows[patch[0]], columns[patch[1]], strict=True)]
+        misfit = abs(log2(patch[0] * patch[1] / target)) + abs(log2(patch[0] / patch[1])) / 4
+        return (sum(decoded) / len(decoded) if decoded else 1) + misfit / 10
+
+    return min(((high, wide) for high in rows for wide in columns if high * wide <= largest), key=cost)
+
+
+def _sides(length: int, tile: int, chunkings: tuple[_Chunking, ...], axis: int) -> dict[int, list[float]]:
+    """The sides worth trying along an axis, each with how many times it would decode each layer."""
+    chunks = {c.chunks[axis] for c in chunkings}
+    units = {tile, lcm(tile, *chunks), *chunks, *(lcm(tile, chunk) for chunk in chunks)}
+    sides = {
+        _round_up(min(unit << power, length), tile)
+        for unit in units
+        for power in range(length.bit_length() + 1)
+    }
+    return {
+        side: [_decodings(side, length, c.chunks[axis], c.corner[axis]) for c in chunkings]
+        for side in sorted(sides)
+    }
+
+
+def _decodings(side: int, length: int, chunk: int, corner: int) -> float:
+    cuts = (length - 1) // side
+    # Every so often a cut between patches falls between chunks, and costs nothing.
+    clean = gcd(side, chunk) / chunk if corner % gcd(side, chunk) == 0 else 0
+    return 1 + cuts * (1 - clean) * min(chunk, length) / length

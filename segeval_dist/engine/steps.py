@@ -1,0 +1,105 @@
+"""The steps of an evaluation. `evaluate` calls them in turn, and the Prefect flow makes a task of each."""
+
+import os
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any
+
+from distributed import Client
+
+from segeval_dist.campaign import Campaign
+from segeval_dist.engine.cluster import Cluster, connect
+from segeval_dist.engine.plan import Plan, make_plan
+from segeval_dist.engine.progress import progress_bar
+from segeval_dist.engine.reduction import tally_image
+from segeval_dist.engine.regions import Region
+from segeval_dist.errors import InputError
+from segeval_dist.measures import FAMILIES, Tallies, TallyKey
+from segeval_dist.result import Result
+from segeval_dist.result.scoring import score_campaign
+from segeval_dist.version import __version__
+
+
+def evaluate(
+    campaign: Campaign | str | os.PathLike[str],
+    *,
+    workers: int | None = None,
+    client: Client | str | None = None,
+    block: int | None = None,
+) -> Result:
+    """Score a campaign, given as a `Campaign` or the path of its file.
+
+    It runs on `workers` local cores (all by default), or on an existing Dask `client` or scheduler address.
+    `block` is the side of a block in pixels, and changes no score.
+    """
+    plan = make_plan(campaign if isinstance(campaign, Campaign) else Campaign.load(campaign), block)
+    with connect(workers, client) as cluster:
+        return reduce_images(plan, _tally_images(cluster, plan))
+
+
+def images_at_once(cluster: Cluster) -> int:
+    """Enough for small images, of one task each, to keep the cluster busy."""
+    return min(max(2 * cluster.threads, 4), 256)
+
+
+def _tally_images(cluster: Cluster, plan: Plan) -> list[Region]:
+    with progress_bar(plan.pixels) as advance, ThreadPoolExecutor(images_at_once(cluster)) as pool:
+        futures = [pool.submit(tally_image, cluster, job, advance) for job in plan.jobs.values()]
+        try:
+            for future in as_completed(futures):
+                future.result()
+        except BaseException:
+            cluster.stop()
+            pool.shutdown(cancel_futures=True)
+            raise
+    return [future.result() for future in futures]
+
+
+def reduce_images(plan: Plan, regions: Sequence[Region]) -> Result:
+    """Pool the images' tallies, and normalise once."""
+    campaign = plan.campaign
+    if not any(region.blocks for region in regions):
+        raise InputError(
+            f"{campaign.source}: there is nothing to score, as no expert has labelled a pixel. "
+            "Check the experts' layers, their `nodata` and the classes."
+        )
+    empty = {name: FAMILIES[name].tally_type.empty(campaign.rules) for name in plan.families}
+    tallies: dict[str, Tallies] = {}
+    for job, region in zip(plan.jobs.values(), regions, strict=True):
+        keys = [
+            TallyKey(f, model, e)
+            for f in plan.families
+            for model in job.image.models
+            for e in job.image.experts
+        ]
+        tallies[job.image.name] = {key: region.tallies.get(key, empty[key.family]) for key in keys}
+    return Result(score_campaign(campaign, tallies) | {"run": _run_facts(plan, regions)})
+
+
+def _run_facts(plan: Plan, regions: Sequence[Region]) -> dict[str, Any]:
+    campaign = plan.campaign
+    return {
+        "version": __version__,
+        "seconds": round(time.perf_counter() - plan.started, 3),
+        "blocks": sum(region.blocks for region in regions),
+        "settings": {
+            "measures": list(plan.families),
+            "grades": {name: float(weight) for name, weight in campaign.grades.items()},
+            "tile": campaign.tile,
+            "unclassified": campaign.unclassified,
+            "image_weights": campaign.image_weights,
+        },
+        "inputs": {
+            job.image.name: {
+                "shape": list(job.image.shape),
+                "block": list(job.sizes.block),
+                "layers": [
+                    {"role": key.role.value, "name": key.name, **layer.raster.facts()}
+                    for key, layer in job.image.layers.items()
+                ],
+            }
+            for job in plan.jobs.values()
+        },
+        "unlabelled_images": [name for name, image in campaign.images.items() if not image.present_experts],
+    }

@@ -1,0 +1,1 @@
+"""Numba loops over plain arrays. They release the GIL, and Dask supplies the threads."""

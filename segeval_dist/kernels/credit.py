@@ -1,0 +1,73 @@
+"""The credit that a model's boundary pixels earn from the expert's that they claim."""
+
+import numpy as np
+
+from segeval_dist.kernels.jit import Array, kernel
+
+# The claims on one expert pixel, with g = exp(−(d·W)²) for each: their number, Σ g, max g and max (1 − g).
+CLAIMS, CLOSENESS, CLOSEST, FARTHEST = range(4)
+
+# Sums over expert pixels, followed by the credit earned at each grade.
+UNEARNED, UNEARNED_PEAK, EARNED = range(3)
+
+# Terms are added in short batches, so that rounding does not grow with the size of a block.
+BATCH = 256
+
+
+@kernel
+def certain(rows: Array, columns: Array, distances: Array, unseen: tuple[int, int, int, int]) -> Array:
+    """Which points are closer to their nearest target than to any unseen row or column."""
+    top, left, bottom, right = unseen
+    settled = np.empty(distances.size, np.bool_)
+    for point in range(distances.size):
+        gap = min(rows[point] - top, bottom - rows[point], columns[point] - left, right - columns[point])
+        settled[point] = distances[point] < gap * gap
+    return settled
+
+
+@kernel
+def add_claims(
+    nearest: Array,
+    distances: Array,
+    settled: Array,
+    grades: Array,
+    weights: Array,
+    table: Array,
+    claims: Array,
+) -> None:
+    """`table[grade, d²]` holds g for the short distances, which are most of them."""
+    for point in range(nearest.size):
+        if not settled[point]:
+            continue
+        target, distance = np.uint32(nearest[point]), np.uint64(distances[point])
+        grade = grades[target]
+        if distance < table.shape[1]:
+            closeness = table[grade, distance]
+        else:
+            exponent = distance * weights[grade] ** 2
+            closeness = np.exp(-exponent) if exponent < 746 else 0.0
+        claims[target, CLAIMS] += 1
+        claims[target, CLOSENESS] += closeness
+        claims[target, CLOSEST] = max(claims[target, CLOSEST], closeness)
+        claims[target, FARTHEST] = max(claims[target, FARTHEST], 1 - closeness)
+
+
+@kernel
+def sum_credit(claims: Array, grades: Array, keep: Array, weights: Array) -> tuple[Array, float, float]:
+    """For the targets not kept: the sums of each batch, max (W·g/n) and max ((1 − g)·n)."""
+    sums = np.zeros((EARNED + weights.size, grades.size // BATCH + 1))
+    best = worst = 0.0
+    for batch in range(sums.shape[1]):
+        unearned = unearned_peak = 0.0
+        for target in range(np.uint64(batch * BATCH), np.uint64(min((batch + 1) * BATCH, grades.size))):
+            if keep[target]:
+                continue
+            count, closeness, grade = claims[target, CLAIMS], claims[target, CLOSENESS], grades[target]
+            share = 1 / max(count, 1.0)
+            sums[np.uint64(EARNED + grade), batch] += closeness * share
+            unearned += count - closeness * share
+            unearned_peak += (count - closeness) * count
+            best = max(best, weights[grade] * claims[target, CLOSEST] * share)
+            worst = max(worst, claims[target, FARTHEST] * count)
+        sums[UNEARNED, batch], sums[UNEARNED_PEAK, batch] = unearned, unearned_peak
+    return sums, best, worst

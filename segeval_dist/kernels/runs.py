@@ -1,0 +1,188 @@
+"""Rows of pixels as runs of equal values."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from segeval_dist.kernels.jit import Array, inlined, kernel
+from segeval_dist.kernels.simd import WORD, changes, lowest_bit
+
+# A code is `label << GRADE_BITS | grade`. Labels count from 1, and code 0 is a pixel without one.
+GRADE_BITS = 8
+GRADE_MASK = (1 << GRADE_BITS) - 1
+
+
+class Runs(NamedTuple):
+    """Row `r` is the runs `starts[r]` to `starts[r + 1]`. Neighbouring runs may hold the same code."""
+
+    starts: Array  # uint32
+    ends: Array  # uint32: the column after each run
+    codes: Array  # int32, or the stored values straight after `encode`
+
+
+def encode(pixels: Array) -> Runs:
+    """The runs of a 2-D array of any numeric type, holding its own values."""
+    height, width = pixels.shape
+    size = pixels.itemsize
+    if pixels.strides == (0, 0):
+        return uniform(height, width, pixels[0, 0])
+    if pixels.strides[1] != size or pixels.strides[0] < 0 or pixels.strides[0] % size:
+        pixels = pixels.copy()
+    stride = pixels.strides[0] // size
+    # One flat, read-only, unsigned view, so that a kernel is compiled for each width and not each layout.
+    flat = np.lib.stride_tricks.as_strided(pixels, ((height - 1) * stride + width,), (size,), writeable=False)
+    starts, ends, values = _encode(flat.view(f"u{size}"), height, width, stride)
+    return Runs(starts, ends, values.view(pixels.dtype))
+
+
+def uniform(height: int, width: int, code: np.generic) -> Runs:
+    return Runs(
+        np.arange(height + 1, dtype=np.uint32), np.full(height, width, np.uint32), np.full(height, code)
+    )
+
+
+def first_pixel(runs: Runs, run: int) -> tuple[int, int]:
+    row = int(np.searchsorted(runs.starts, run, side="right")) - 1
+    return row, 0 if run == runs.starts[row] else int(runs.ends[run - 1])
+
+
+@kernel
+def grown(array: Array, used: int, capacity: int) -> Array:
+    larger = np.empty(capacity, array.dtype)
+    for index in range(used):
+        larger[index] = array[index]
+    return larger
+
+
+@kernel
+def _encode(flat: Array, height: int, width: int, stride: int) -> tuple[Array, Array, Array]:
+    starts = np.zeros(height + 1, np.uint32)
+    ends = np.empty(height * width // 32 + width, np.uint32)
+    values = np.empty(ends.size, flat.dtype)
+    row = 0
+    while True:
+        row = _encode_rows(flat, row, width, stride, starts, ends, values)
+        count = starts[row]
+        if row == height:
+            return starts, ends[:count], values[:count]
+        capacity = min(8 * ends.size, height * width)
+        ends, values = grown(ends, count, capacity), grown(values, count, capacity)
+
+
+@kernel
+def _encode_rows(
+    flat: Array, row: int, width: int, stride: int, starts: Array, ends: Array, values: Array
+) -> int:
+    """Encode from `row` on while there is room, and return the first row not done."""
+    count = np.int64(starts[row])
+    while row < starts.size - 1 and count + width <= ends.size:
+        origin = row * stride
+        for column in range(0, width - 1, WORD):
+            if origin + column + WORD < flat.size:
+                word = changes(flat, origin + column)
+            else:
+                word = _last_changes(flat, origin + column)
+            if column + WORD >= width:
+                word &= (np.uint64(1) << np.uint64(width - 1 - column)) - np.uint64(1)
+            while word:
+                last = column + lowest_bit(word)
+                ends[np.uint64(count)] = last + 1
+                values[np.uint64(count)] = flat[np.uint64(origin + last)]
+                count += 1
+                word &= word - np.uint64(1)
+        ends[count] = width
+        values[count] = flat[origin + width - 1]
+        count += 1
+        row += 1
+        starts[row] = count
+    return row
+
+
+@inlined
+def _last_changes(flat: Array, index: int) -> np.uint64:
+    """`changes` where a whole vector would reach past the array."""
+    word = np.uint64(0)
+    for bit in range(flat.size - 1 - index):
+        word |= np.uint64(flat[index + bit] != flat[index + bit + 1]) << np.uint64(bit)
+    return word
+
+
+@kernel
+def look_up(table: Array, keys: Array) -> Array:
+    codes = np.empty(keys.size, np.int32)
+    for index in range(keys.size):
+        codes[index] = table[keys[index]]
+    return codes
+
+
+@kernel
+def overlay(base: Runs, other: Runs, bits: int) -> Runs:
+    """`base` with these bits of the other's codes added, and blank wherever either is blank."""
+    starts = np.zeros(base.starts.size, np.uint32)
+    ends = np.empty(base.ends.size + other.ends.size, np.uint32)
+    codes = np.empty(ends.size, np.int32)
+    i = j = count = np.uint64(0)
+    for row in range(1, starts.size):
+        stop = base.starts[row]
+        while i < stop:
+            end, other_end = base.ends[i], other.ends[j]
+            code, other_code = base.codes[i], other.codes[j]
+            ends[count] = min(end, other_end)
+            codes[count] = (code | (other_code & bits)) * ((code != 0) & (other_code != 0))
+            count += np.uint64(1)
+            i += np.uint64(end <= other_end)
+            j += np.uint64(other_end <= end)
+        starts[row] = count
+    return Runs(starts, ends[:count], codes[:count])
+
+
+@kernel
+def place(source: Runs, scale: int, top: int, left: int, height: int, width: int, outside: int) -> Runs:
+    """A `height` × `width` block with `source`, enlarged `scale` times, at (`top`, `left`)."""
+    source_rows = source.starts.size - 1
+    starts = np.zeros(height + 1, np.uint32)
+    ends = np.empty(source.ends.size * scale + 2 * height, np.uint32)
+    codes = np.empty(ends.size, np.int32)
+    count = 0
+    for row in range(height):
+        source_row = (row - top) // scale
+        reached = 0
+        if 0 <= source_row < source_rows:
+            if left > 0:
+                ends[count], codes[count] = left, outside
+                count += 1
+            for run in range(source.starts[source_row], source.starts[source_row + 1]):
+                reached = min(left + np.int64(source.ends[run]) * scale, width)
+                ends[count], codes[count] = reached, source.codes[run]
+                count += 1
+        if reached < width:
+            ends[count], codes[count] = width, outside
+            count += 1
+        starts[row + 1] = count
+    return Runs(starts, ends[:count], codes[:count])
+
+
+@kernel
+def codes_at(runs: Runs, rows: Array, columns: Array) -> Array:
+    """The codes at pixels that are given in reading order."""
+    codes = np.empty(rows.size, np.int32)
+    run = 0
+    for index in range(rows.size):
+        run = max(run, np.int64(runs.starts[rows[index]]))
+        while runs.ends[run] <= columns[index]:
+            run += 1
+        codes[index] = runs.codes[run]
+    return codes
+
+
+@kernel
+def covered(runs: Runs) -> int:
+    """How many pixels have a label."""
+    total = 0
+    for row in range(runs.starts.size - 1):
+        begin = 0
+        for run in range(runs.starts[row], runs.starts[row + 1]):
+            end = np.int64(runs.ends[run])
+            total += (end - begin) * (runs.codes[run] != 0)
+            begin = end
+    return total

@@ -1,0 +1,137 @@
+"""Vector operations for kernels, where Numba's own vectoriser gives up.
+
+They emit portable LLVM vectors, which become whatever instructions the processor has. Loads and stores
+are unchecked and need contiguous arrays.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+
+LANES = 16
+WORD = 64
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+
+
+class Lanes(types.Type):
+    """`LANES` integers of one width, held in registers. One-bit lanes are the answers of a comparison."""
+
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+        super().__init__(name=f"Lanes{bits}")
+
+
+def _vector(bits: int, count: int = LANES) -> Any:
+    return ir.VectorType(ir.IntType(bits), count)
+
+
+def _lanes_model(manager: Any, lanes: Lanes) -> Any:
+    return extending.models.PrimitiveModel(manager, lanes, _vector(lanes.bits))
+
+
+extending.register_model(Lanes)(_lanes_model)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, count: int) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), _vector(array_type.dtype.bitwidth, count).as_pointer())
+
+
+def _as_lanes(builder: Any, value: Any, bits: int) -> Any:
+    """Lanes as they are; an integer copied to every lane."""
+    if isinstance(value.type, ir.VectorType):
+        return value
+    resize = builder.trunc if value.type.width > bits else builder.sext
+    first = builder.insert_element(_vector(bits)(None), resize(value, ir.IntType(bits)), ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _vector(32)(None))
+
+
+@intrinsic
+def changes(_: Any, array: Any, index: Any) -> Any:
+    """A word whose bit `k` says whether `array[index + k]` differs from the element after it."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        here, after = (
+            builder.load(_address(context, builder, array, values[0], at, WORD), align=1)
+            for at in (values[1], builder.add(values[1], ir.IntType(64)(1)))
+        )
+        return builder.bitcast(builder.icmp_unsigned("!=", here, after), ir.IntType(WORD))
+
+    return types.uint64(array, types.int64), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(1))
+
+    return types.int64(types.uint64), emit
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, values[0], values[1], LANES), align=1)
+
+    return Lanes(array.dtype.bitwidth)(array, types.int64), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, array, values[0], values[1], LANES), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, lanes), emit
+
+
+@intrinsic
+def squared_length(_: Any, rows: Any, columns: Any, like: Any) -> Any:
+    """`rows² + columns²`, in lanes as wide as those of `like`."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        y, x = (builder.sext(value, _vector(like.bits)) for value in values[:2])
+        return builder.add(builder.mul(y, y), builder.mul(x, x))
+
+    return like(rows, columns, like), emit
+
+
+@intrinsic
+def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.select(values[0], _as_lanes(builder, values[1], otherwise.bits), values[2])
+
+    return otherwise(mask, chosen, otherwise), emit
+
+
+@intrinsic
+def any_lane(_: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        word = ir.IntType(LANES)
+        return builder.icmp_unsigned("!=", builder.bitcast(values[0], word), word(0))
+
+    return types.boolean(mask), emit
+
+
+def _lanewise(operation: Callable[[Any, Any, Any], Any], compares: bool = False) -> Callable[..., Any]:
+    """An operation between lanes and either lanes or an integer."""
+
+    def typed(_: Any, first: Any, second: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return operation(builder, values[0], _as_lanes(builder, values[1], first.bits))
+
+        return (Lanes(1) if compares else first)(first, second), emit
+
+    return intrinsic(typed)
+
+
+minus = _lanewise(lambda builder, a, b: builder.sub(a, b))
+maximum = _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b))
+minimum = _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
+both = _lanewise(lambda builder, a, b: builder.and_(a, b))
+either = _lanewise(lambda builder, a, b: builder.or_(a, b))
+greater = _lanewise(lambda builder, a, b: builder.icmp_signed(">", a, b), compares=True)
+at_least = _lanewise(lambda builder, a, b: builder.icmp_signed(">=", a, b), compares=True)

@@ -1,0 +1,1 @@
+"""What makes maps rather than scores them."""

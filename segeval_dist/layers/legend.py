@@ -1,0 +1,125 @@
+"""From a layer's stored values to codes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from segeval_dist.blocks.labels import NONE
+from segeval_dist.kernels.jit import Array
+from segeval_dist.kernels.runs import GRADE_BITS, look_up
+
+# The code of a value that a legend does not allow.
+UNKNOWN = -1
+
+Value = int | float
+
+
+@dataclass(frozen=True)
+class Legend(ABC):
+    # The code of pixels that have no value, outside the layer too.
+    blank: int
+
+    @abstractmethod
+    def translate(self, values: Array) -> tuple[Array, Array]:
+        """The code of each value, and the palette of those codes."""
+
+    @abstractmethod
+    def complaint(self, value: Value) -> str:
+        """Why a value is UNKNOWN, and the mend."""
+
+
+@dataclass(frozen=True)
+class FixedLegend(Legend):
+    codes: Mapping[Value, int]
+    classes: int
+    subject: str  # "class" or "grade"
+
+    def translate(self, values: Array) -> tuple[Array, Array]:
+        return _recode(values, self.codes, self.blank), self._palette
+
+    @cached_property
+    def _palette(self) -> Array:
+        return np.array([NONE, *range(self.classes)])
+
+    def complaint(self, value: Value) -> str:
+        return (
+            f"is not in the legend ({_listed(sorted(self.codes))}). Give it a {self.subject} in the layer's "
+            f"`classes`, or write `nodata: {value}` if it means no {self.subject}"
+        )
+
+
+@dataclass(frozen=True)
+class OpenLegend(Legend):
+    """Where the campaign has no classes, every whole number stands for itself."""
+
+    nodata: tuple[Value, ...]
+    doubtful_fill: Value | None
+    grade: int
+
+    def translate(self, values: Array) -> tuple[Array, Array]:
+        found, index = _distinct(values)
+        blank = np.isin(found, _storable(self.nodata, found.dtype)) | (found != found)
+        with np.errstate(invalid="ignore"):
+            whole = found.astype(np.int64)
+        allowed = (whole == found) & (whole != NONE) & ~blank
+        if self.doubtful_fill is not None:
+            allowed &= found != self.doubtful_fill
+        codes = np.where(
+            allowed, allowed.cumsum() << GRADE_BITS | self.grade, np.where(blank, self.blank, UNKNOWN)
+        )
+        return look_up(codes.astype(np.int32), index), np.append(NONE, whole[allowed])
+
+    def complaint(self, value: Value) -> str:
+        if value == self.doubtful_fill:
+            return (
+                f"is the store's fill value, and without `classes` it may be a class or none. Write "
+                f"`nodata: {value}` if it means no class, or `nodata: []` if it is one"
+            )
+        return f"is not a whole number within ±2^63. Write `nodata: {value}` if it means no class"
+
+
+def _distinct(values: Array) -> tuple[Array, Array]:
+    """The sorted distinct values, and each value's place among them."""
+    if values.dtype not in (np.uint8, np.uint16):
+        found, index = np.unique(values, return_inverse=True)
+        return found, index.astype(np.int32)
+    present = np.zeros(1 << 8 * values.itemsize, np.bool_)
+    present[values] = True
+    return np.flatnonzero(present), look_up(present.cumsum(dtype=np.int32) - 1, values)
+
+
+def _recode(values: Array, codes: Mapping[Value, int], blank: int) -> Array:
+    keys = [key for key in codes if _fits(key, values.dtype)]
+    stored, targets = np.array(keys, values.dtype), np.array([codes[key] for key in keys], np.int32)
+    if values.dtype.kind != "f" and values.itemsize <= 2:
+        unsigned = f"u{values.itemsize}"
+        table = np.full(1 << 8 * values.itemsize, UNKNOWN, np.int32)
+        table[stored.view(unsigned)] = targets
+        return look_up(table, values.view(unsigned))
+    result = np.where(values != values, np.int32(blank), np.int32(UNKNOWN))
+    if not keys:
+        return result
+    order = stored.argsort()
+    index = order[stored[order].searchsorted(values).clip(max=len(keys) - 1)]
+    return np.where(stored[index] == values, targets[index], result)
+
+
+def _fits(value: Value, dtype: np.dtype[Any]) -> bool:
+    if dtype.kind == "f":
+        # A nodata value such as -3.4028235e38 is written rounded, so only whole codes must match exactly.
+        with np.errstate(over="ignore"):
+            stored = float(dtype.type(value))
+        return stored == value or (abs(value) > 2**63 and np.isfinite(stored)) or abs(value) % 1 > 0
+    return isinstance(value, int) and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+
+
+def _storable(values: Iterable[Value], dtype: np.dtype[Any]) -> Array:
+    return np.array([value for value in values if _fits(value, dtype)], dtype)
+
+
+def _listed(values: list[Value], most: int = 12) -> str:
+    return ", ".join(map(str, values[:most])) + (", …" if len(values) > most else "")

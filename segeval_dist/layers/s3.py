@@ -1,0 +1,134 @@
+"""A store on S3. Credentials and endpoint come from the usual AWS sources of the process that reads."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cache, partial
+from typing import Any, TypeVar
+
+from segeval_dist.errors import InputError, RunError
+from segeval_dist.layers.stores import Span, Store, Stored
+
+CONNECTIONS = 32
+ATTEMPTS = 3
+# A request is given up after this long, plus a second for each 100 kB.
+DEADLINE_SECONDS = 60
+
+Answer = TypeVar("Answer")
+
+
+class S3Store(Store):
+    def listing(self) -> list[Stored]:
+        bucket, prefix = self._locate("")
+        files: list[Stored] = []
+        more: dict[str, str] = {}
+        while True:
+            page = self._run(partial(self._call, "list_objects_v2", Bucket=bucket, Prefix=prefix, **more))
+            files += [
+                Stored(entry["Key"][len(prefix) :], entry["Size"], entry["ETag"])
+                for entry in page.get("Contents", [])
+            ]
+            if not page.get("IsTruncated"):
+                return files
+            more = {"ContinuationToken": page["NextContinuationToken"]}
+
+    def document(self, key: str) -> bytes | None:
+        async def fetch() -> bytes | None:
+            try:
+                return await self._get(key, 0)
+            except FileNotFoundError:
+                return None
+
+        return self._run(fetch)
+
+    def read(self, spans: Sequence[Span]) -> list[bytes]:
+        async def fetch() -> list[bytes]:
+            turns = asyncio.Semaphore(CONNECTIONS)
+            return await asyncio.gather(*(self._get_span(span, turns) for span in spans))
+
+        return self._run(fetch)
+
+    async def _get_span(self, span: Span, turns: asyncio.Semaphore) -> bytes:
+        from s3fs.utils import FileExpired
+
+        file, size = span.file, span.stop - span.start
+        part = {} if size == file.size else {"Range": f"bytes={span.start}-{span.stop - 1}"}
+        try:
+            async with turns:
+                content = await self._get(file.key, size, IfMatch=file.version, **part)
+        except OSError as error:
+            if isinstance(error, FileNotFoundError | FileExpired) or _code(error) == "PreconditionFailed":
+                raise self.changed(file.key) from None
+            raise
+        if len(content) != size:
+            raise RunError(
+                f"{self.root}/{file.key}: the store sent {len(content)} bytes of {size}. Run again."
+            )
+        return content
+
+    async def _get(self, key: str, size: int, **options: str) -> bytes:
+        bucket, name = self._locate(key)
+        attempt = 0
+        async with asyncio.timeout(DEADLINE_SECONDS + size / 100_000):
+            while True:
+                body = (await self._call("get_object", Bucket=bucket, Key=name, **options))["Body"]
+                try:
+                    return bytes(await body.read())
+                except Exception:
+                    # s3fs repeats a request, but not the reading of its body.
+                    if (attempt := attempt + 1) == ATTEMPTS:
+                        raise
+                finally:
+                    body.close()
+
+    async def _call(self, method: str, **arguments: str) -> Any:
+        async with asyncio.timeout(DEADLINE_SECONDS):
+            return await _file_system()._call_s3(method, **arguments)
+
+    def _locate(self, key: str) -> tuple[str, str]:
+        bucket, _, name = f"{self.root}/{key}".removeprefix("s3://").partition("/")
+        return bucket, name
+
+    def _run(self, request: Callable[[], Awaitable[Answer]]) -> Answer:
+        from botocore.exceptions import NoCredentialsError, ParamValidationError, ProfileNotFound
+
+        try:
+            return asyncio.run_coroutine_threadsafe(request(), _file_system().loop).result()  # type: ignore[arg-type,no-any-return]
+        except RunError:
+            raise
+        except (NoCredentialsError, ProfileNotFound, PermissionError) as error:
+            mend = (
+                "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, here and on the workers"
+            )
+            raise InputError(f"{self.root}: access was refused ({error}). {mend}.") from None
+        except (FileNotFoundError, ParamValidationError):
+            raise InputError(
+                f"{self.root}: there is no such bucket. Check the path and AWS_ENDPOINT_URL."
+            ) from None
+        except Exception as error:
+            cause = "it did not answer in time" if isinstance(error, TimeoutError) else error
+            raise RunError(
+                f"{self.root} could not be read: {cause}. Check the store, then run again."
+            ) from None
+
+
+def _code(error: BaseException) -> str | None:
+    code: str | None = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+    return code
+
+
+def _file_system() -> Any:
+    return _connect(tuple((name, os.environ[name]) for name in os.environ if name.startswith("AWS_")))
+
+
+@cache
+def _connect(environment: tuple[tuple[str, str], ...]) -> Any:
+    """One connection pool for each set of AWS variables."""
+    import s3fs
+
+    settings = {"max_pool_connections": 4 * CONNECTIONS, "retries": {"total_max_attempts": ATTEMPTS}}
+    file_system = s3fs.S3FileSystem(
+        skip_instance_cache=True, use_listings_cache=False, config_kwargs=settings
+    )
+    file_system.retries = 2
+    return file_system

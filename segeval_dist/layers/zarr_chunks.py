@@ -1,0 +1,155 @@
+"""The chunks of a Zarr array, fetched from files or shards as they stood when the store was listed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from segeval_dist.errors import InputError
+from segeval_dist.kernels.jit import Array
+from segeval_dist.layers.stores import Span, Store, Stored
+from segeval_dist.layers.zarr_codecs import Decoder, Json, v2_decoder, v3_decoder
+
+Index = tuple[int, ...]
+
+_ABSENT = 2**64 - 1
+# Chunks of one shard that lie closer than this are fetched in one request.
+_GAP_BYTES = 1 << 16
+
+
+class Sharding(NamedTuple):
+    chunks: Index  # along each axis of a shard
+    index: Decoder
+    index_size: int
+    index_first: bool
+
+
+@dataclass(frozen=True)
+class Chunks:
+    store: Store
+    decoder: Decoder
+    sharding: Sharding | None
+    files: dict[Index, Stored]
+
+    @classmethod
+    def open(cls, store: Store, metadata: Json, dtype: np.dtype[Any]) -> Self:
+        if metadata["zarr_format"] == 2:
+            decoder, sharding = v2_decoder(metadata, dtype), None
+            prefix, separator = "", metadata.get("dimension_separator") or "."
+        else:
+            decoder, sharding = _v3_layout(metadata, dtype)
+            keys = metadata["chunk_key_encoding"]
+            default = keys["name"] == "default"
+            separator = keys.get("configuration", {}).get("separator", "/" if default else ".")
+            prefix = f"c{separator}" if default else ""
+        return cls(store, decoder, sharding, _index_files(store, prefix, separator, len(decoder.shape)))
+
+    def file_of(self, chunk: Index) -> Index:
+        if self.sharding is None:
+            return chunk
+        return tuple(at // count for at, count in zip(chunk, self.sharding.chunks, strict=True))
+
+    def only(self, files: Iterable[Index]) -> Self:
+        return replace(self, files={file: self.files[file] for file in files if file in self.files})
+
+    def fetch(self, wanted: Iterable[Index]) -> dict[Index, bytes]:
+        """The stored bytes of those chunks that were written."""
+        by_file = defaultdict(list)
+        for chunk in wanted:
+            if (file := self.files.get(self.file_of(chunk))) is not None:
+                by_file[file].append(chunk)
+        if self.sharding is None:
+            contents = self.store.read([Span.whole(file) for file in by_file])
+            return {chunks[0]: content for chunks, content in zip(by_file.values(), contents, strict=True)}
+        spans = dict(self._locate_in_shards(by_file, self.sharding))
+        requests = _coalesce(spans)
+        contents = self.store.read([span for span, _ in requests])
+        return {
+            chunk: content[spans[chunk].start - request.start : spans[chunk].stop - request.start]
+            for (request, chunks), content in zip(requests, contents, strict=True)
+            for chunk in chunks
+        }
+
+    def decode(self, chunk: Index, content: bytes, reuse_buffer: bool) -> Array:
+        try:
+            return self.decoder.decode(content, reuse_buffer)
+        except MemoryError:
+            raise
+        except Exception as error:  # each codec has its own kinds
+            raise self._damaged(self.files[self.file_of(chunk)], error) from None
+
+    def _locate_in_shards(
+        self, by_file: dict[Stored, list[Index]], sharding: Sharding
+    ) -> Iterator[tuple[Index, Span]]:
+        spans = []
+        for file in by_file:
+            if file.size < sharding.index_size:
+                raise self._damaged(file, f"it has only {file.size} bytes")
+            start = 0 if sharding.index_first else file.size - sharding.index_size
+            spans.append(Span(file, start, start + sharding.index_size))
+        for (file, chunks), content in zip(by_file.items(), self.store.read(spans), strict=True):
+            try:
+                index = sharding.index.decode(content, False)
+            except (ValueError, RuntimeError) as error:
+                raise self._damaged(file, error) from None
+            for chunk in chunks:
+                inner = tuple(at % count for at, count in zip(chunk, sharding.chunks, strict=True))
+                start, size = index[inner].tolist()
+                if start == size == _ABSENT:
+                    continue
+                if not size or start + size > file.size:
+                    raise self._damaged(file, "its index points outside it")
+                yield chunk, Span(file, start, start + size)
+
+    def _damaged(self, file: Stored, cause: object) -> InputError:
+        return InputError(
+            f"{self.store.root}/{file.key}: this chunk is torn or damaged ({cause}). "
+            "Write the layer again, or restore it from a copy."
+        )
+
+
+def _v3_layout(metadata: Json, dtype: np.dtype[Any]) -> tuple[Decoder, Sharding | None]:
+    codecs, outer = metadata["codecs"], tuple(metadata["chunk_grid"]["configuration"]["chunk_shape"])
+    if [codec["name"] for codec in codecs] != ["sharding_indexed"]:
+        return v3_decoder(metadata, codecs, outer, dtype), None
+    settings = codecs[0]["configuration"]
+    inner = tuple(settings["chunk_shape"])
+    counts = tuple(whole // part for whole, part in zip(outer, inner, strict=True))
+    index_codecs = settings["index_codecs"]
+    sharding = Sharding(
+        chunks=counts,
+        index=v3_decoder(metadata, index_codecs, (*counts, 2), np.dtype(np.uint64)),
+        index_size=16 * prod(counts) + 4 * sum(codec["name"] == "crc32c" for codec in index_codecs),
+        index_first=settings.get("index_location") == "start",
+    )
+    return v3_decoder(metadata, settings["codecs"], inner, dtype), sharding
+
+
+def _index_files(store: Store, prefix: str, separator: str, axes: int) -> dict[Index, Stored]:
+    pattern = re.compile(re.escape(prefix) + re.escape(separator).join([r"(\d+)"] * axes))
+    listing = store.listing()
+    if not any(file.key in ("zarr.json", ".zarray") for file in listing):
+        raise store.changed("zarr.json")
+    files = {tuple(map(int, key.groups())): file for file in listing if (key := pattern.fullmatch(file.key))}
+    if not files and (stray := next((f for f in listing if re.fullmatch(r"(c[./])?[\d./]+", f.key)), None)):
+        raise InputError(
+            f"{store.root}: its chunks have names such as '{stray.key}', but its metadata asks for "
+            f"'{prefix}{separator.join('0' * axes)}'. Correct the separator in the metadata."
+        )
+    return files
+
+
+def _coalesce(spans: dict[Index, Span]) -> list[tuple[Span, list[Index]]]:
+    requests: list[tuple[Span, list[Index]]] = []
+    for chunk, span in sorted(spans.items(), key=lambda item: item[1]):
+        last, chunks = requests[-1] if requests else (None, [])
+        if last and last.file == span.file and span.start - last.stop < _GAP_BYTES:
+            chunks.append(chunk)
+            requests[-1] = last._replace(stop=max(last.stop, span.stop)), chunks
+        else:
+            requests.append((span, [chunk]))
+    return requests

@@ -1,0 +1,127 @@
+"""From a Zarr chunk's bytes to its pixels.
+
+The common codecs are called straight from numcodecs, into a reused buffer, which is several times faster
+than zarr-python's own pipeline. That pipeline serves for all the others.
+"""
+
+import json
+import struct
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numcodecs
+import numpy as np
+from numcodecs.compat import ensure_bytes
+
+from segeval_dist.kernels.jit import Array
+from segeval_dist.layers.raster import scratch
+
+Json = dict[str, Any]
+
+_PLAIN_CODECS = {
+    "zstd": {"id": "zstd"},
+    "blosc": {"id": "blosc"},
+    "gzip": {"id": "gzip"},
+    "crc32c": {"id": "crc32c"},
+}
+
+
+@dataclass(frozen=True)
+class Decoder:
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def decode(self, content: bytes, reuse_buffer: bool) -> Array:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class DirectDecoder(Decoder):
+    steps: tuple[Json, ...]  # numcodecs settings, in the order of decoding
+    order: tuple[int, ...]  # the axes as they are stored, slowest first
+
+    @cached_property
+    def _codecs(self) -> list[Any]:
+        return [numcodecs.get_codec(step) for step in self.steps]
+
+    def decode(self, content: Any, reuse_buffer: bool) -> Array:
+        size = prod(self.shape) * self.dtype.itemsize
+        for codec in self._codecs:
+            # numcodecs fills part of a buffer without a word, so the size must be known beforehand.
+            fits = _declared_size(codec.codec_id, content) == size and codec is self._codecs[-1]
+            buffer = scratch("chunk", (size,), np.dtype(np.uint8)) if fits and reuse_buffer else None
+            content = codec.decode(content, out=buffer)
+        flat = np.frombuffer(content, np.uint8)
+        if flat.size != size:
+            raise ValueError(f"it holds {flat.size} bytes instead of {size}")
+        stored = flat.view(self.dtype).reshape([self.shape[axis] for axis in self.order])
+        return stored.transpose([self.order.index(axis) for axis in range(len(self.order))])
+
+
+@dataclass(frozen=True)
+class GeneralDecoder(Decoder):
+    metadata: Json  # of the array; the chunk is decoded as the only one of a small array like it
+
+    def decode(self, content: bytes, reuse_buffer: bool) -> Array:
+        import zarr
+        from zarr.buffer.cpu import Buffer
+
+        grid = {"name": "regular", "configuration": {"chunk_shape": self.shape}}
+        metadata = self.metadata | {
+            "shape": self.shape,
+            "chunk_grid": grid,
+            "chunk_key_encoding": {"name": "v2"},
+        }
+        if not content:
+            raise ValueError("it is empty")
+        files = {"zarr.json": json.dumps(metadata).encode(), ".".join("0" * len(self.shape)): content}
+        store = zarr.storage.MemoryStore({key: Buffer.from_bytes(value) for key, value in files.items()})
+        return np.asarray(zarr.open_array(store, mode="r", zarr_format=3)[...])
+
+
+def v2_decoder(metadata: Json, dtype: np.dtype[Any]) -> Decoder:
+    steps = [step for step in (metadata.get("compressor"), *reversed(metadata.get("filters") or [])) if step]
+    if any(step["id"] == "pickle" for step in steps):
+        raise ValueError("its chunks are pickles, which can run code when read")
+    axes = range(len(metadata["chunks"]))
+    order = reversed(axes) if metadata["order"] == "F" else axes
+    return DirectDecoder(tuple(metadata["chunks"]), dtype, tuple(steps), tuple(order))
+
+
+def v3_decoder(metadata: Json, codecs: list[Json], shape: tuple[int, ...], dtype: np.dtype[Any]) -> Decoder:
+    steps: list[Json] = []
+    order = tuple(range(len(shape)))
+    stored_type = dtype
+    for codec in codecs:
+        name, settings = codec["name"], codec.get("configuration", {})
+        if name == "transpose":
+            order = tuple(order[axis] for axis in settings["order"])
+        elif name == "bytes":
+            stored_type = dtype.newbyteorder(">" if settings.get("endian") == "big" else "<")
+        elif name in _PLAIN_CODECS:
+            steps.insert(0, _PLAIN_CODECS[name])
+        else:
+            return GeneralDecoder(shape, dtype, metadata | {"codecs": codecs})
+    return DirectDecoder(shape, stored_type, tuple(steps), order)
+
+
+def _declared_size(codec: str, content: Any) -> int | None:
+    """The decoded size that a zstd or Blosc header states."""
+    if codec not in ("zstd", "blosc"):
+        return None
+    header = ensure_bytes(memoryview(content)[:18])
+    if codec == "blosc":
+        size, _, stored_size = struct.unpack_from("<III", header, 4)
+        # Blosc trusts its header, and would read past the end of a torn chunk.
+        if stored_size > len(content):
+            raise ValueError(f"it has {len(content)} bytes instead of {stored_size}")
+        return int(size)
+    if len(header) < 5:
+        return None
+    flags = header[4]
+    single_segment = flags >> 5 & 1
+    start = 6 - single_segment + (0, 1, 2, 4)[flags & 3]
+    length = (single_segment, 2, 4, 8)[flags >> 6]
+    return int.from_bytes(header[start : start + length], "little") + 256 * (length == 2) if length else None

@@ -1,0 +1,152 @@
+"""The boundary family: how well the model's class changes follow the experts' (Martin 2006)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cache, partial
+from math import expm1, fsum
+from typing import Any, Self
+
+import numpy as np
+
+from segeval_dist.blocks.block import Block, PairKey
+from segeval_dist.blocks.frame import Frame
+from segeval_dist.blocks.frontier import Frontier
+from segeval_dist.blocks.points import Matches, Points
+from segeval_dist.campaign.rules import Rules
+from segeval_dist.kernels.credit import CLOSEST, EARNED, UNEARNED, UNEARNED_PEAK, add_claims, sum_credit
+from segeval_dist.kernels.jit import Array
+from segeval_dist.measures.family import Family, Scope, Score, Tally, averaged
+from segeval_dist.window import Window
+
+SCORES = (
+    Score("wdc", "Well detected: how much of the experts' boundary the model found", 0, 1, 1),
+    Score("fd", "Falsely detected: how much of the model's boundary the experts did not draw", 0, 1, 0),
+    Score("wdc_peak", "`wdc` as the paper normalises it; for comparison only", 0, None, None, pooled=False),
+    Score("fd_peak", "`fd` as the paper normalises it; for comparison only", 0, 1, None, pooled=False),
+)
+
+
+@dataclass(frozen=True)
+class Boundary(Tally):
+    labelled: int
+    drawn: Array  # the expert's boundary pixels, by grade
+    predicted: int  # the model's boundary pixels
+    # Over the expert's pixels whose claims are complete, as in `kernels.credit.sum_credit`.
+    sums: Array
+    best: float
+    worst: float
+    frontier: Frontier
+
+    @classmethod
+    def of(cls, drawn: Points, predicted: Points, labelled: int, rules: Rules) -> Self:
+        grades = len(rules.weights) + 1
+        frontier = Frontier(drawn, np.zeros((len(drawn), 4)), predicted)
+        by_grade = np.bincount(drawn.grades, minlength=grades)
+        return cls(labelled, by_grade, len(predicted), np.zeros(EARNED + grades), 0.0, 0.0, frontier)
+
+    @classmethod
+    def empty(cls, rules: Rules) -> Self:
+        return cls.of(Points.none(), Points.none(), 0, rules)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            labelled=sum(part.labelled for part in parts),
+            drawn=np.sum([part.drawn for part in parts], axis=0),
+            predicted=sum(part.predicted for part in parts),
+            sums=np.array([fsum(terms) for terms in zip(*(part.sums for part in parts), strict=True)]),
+            best=max(part.best for part in parts),
+            worst=max(part.worst for part in parts),
+            frontier=Frontier.merge([part.frontier for part in parts], _combine_claims),
+        )
+
+    def settle(self, frame: Frame, rules: Rules) -> Self:
+        frontier, claims, keep = self.frontier.advance(frame, partial(_claim, rules))
+        batches, best, worst = sum_credit(claims, self.frontier.targets.grades, keep, _weights(rules.weights))
+        sums = self.sums + batches.sum(axis=1)
+        return replace(
+            self, sums=sums, best=max(self.best, best), worst=max(self.worst, worst), frontier=frontier
+        )
+
+    @property
+    def deferred(self) -> frozenset[Window]:
+        return self.frontier.deferred
+
+    def revisit(self, block: Self, frame: Frame, rules: Rules) -> Self:
+        frontier = self.frontier.revisit(block.frontier, frame, partial(_claim, rules))
+        return replace(self.empty(rules), frontier=frontier)
+
+
+@cache
+def _weights(weights: tuple[Fraction, ...]) -> Array:
+    """Indexed by grade code."""
+    return np.array([0, *weights], np.float64)
+
+
+@cache
+def _closeness(weights: tuple[Fraction, ...]) -> Array:
+    return np.exp(-np.outer(_weights(weights) ** 2, np.arange(8192)))
+
+
+def _claim(rules: Rules, matches: Matches, settled: Array, targets: Points, claims: Array) -> None:
+    weights, table = _weights(rules.weights), _closeness(rules.weights)
+    add_claims(matches.nearest, matches.distances, settled, targets.grades, weights, table, claims)
+
+
+def _combine_claims(claims: Array, firsts: Array) -> Array:
+    return np.hstack(
+        [np.add.reduceat(claims[:, :CLOSEST], firsts), np.maximum.reduceat(claims[:, CLOSEST:], firsts)]
+    )
+
+
+def tally(block: Block) -> dict[PairKey, Boundary]:
+    return {
+        key: Boundary.of(
+            block.expert_boundary(pair),
+            block.model_boundary(pair),
+            0 if block.is_seam else pair.expert.pixels,
+            block.rules,
+        )
+        for key, pair in block.pairs.items()
+    }
+
+
+def score(scope: Scope[Boundary]) -> dict[str, Any]:
+    weights = _weights(scope.rules.weights)
+    tallies = list(scope.tallies.values())
+    drawn = fsum(weights * np.sum([part.drawn for part in tallies], axis=0))
+    earned = fsum(
+        weights * [fsum(terms) for terms in zip(*(part.sums[EARNED:] for part in tallies), strict=True)]
+    )
+    unearned = fsum(part.sums[UNEARNED] if part.drawn.any() else part.predicted for part in tallies)
+    return {
+        "scores": {
+            "wdc": (earned / drawn) ** (1 / 6) if drawn else None,
+            "fd": _saturated(unearned / drawn) if drawn else float(unearned > 0),
+            "wdc_peak": averaged(scope, partial(_wdc_peak, weights), lambda part: part.labelled),
+            "fd_peak": averaged(scope, partial(_fd_peak, weights), lambda part: part.labelled),
+        }
+    }
+
+
+def _saturated(amount: float) -> float:
+    return abs(expm1(-amount))
+
+
+def _wdc_peak(weights: Array, part: Boundary) -> float | None:
+    if not part.drawn.any():
+        return None
+    earned = fsum(weights * part.sums[EARNED:])
+    return float((earned / part.best / fsum(weights * part.drawn)) ** (1 / 6)) if part.best else 0.0
+
+
+def _fd_peak(weights: Array, part: Boundary) -> float | None:
+    if not part.drawn.any():
+        return None
+    return (
+        _saturated(part.sums[UNEARNED_PEAK] / part.worst / fsum(weights * part.drawn)) if part.worst else 0.0
+    )
+
+
+FAMILY = Family("boundary", SCORES, Boundary, tally, score, needs_seams=True)

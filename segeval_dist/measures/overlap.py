@@ -1,0 +1,60 @@
+"""The overlap table: how many pixels each expert value shares with each model value, at each grade."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from segeval_dist.blocks.block import Block, Pair, PairKey
+from segeval_dist.campaign.rules import MAX_CLASSES, Rules
+from segeval_dist.errors import InputError
+from segeval_dist.kernels.jit import Array
+from segeval_dist.kernels.overlap import count_overlap
+from segeval_dist.measures.family import Tally
+
+
+@dataclass(frozen=True)
+class Overlap(Tally):
+    cells: Array  # a row for each cell that is not empty: expert value, model value, grade
+    counts: Array  # its pixels, and those of them in mixed tiles
+    ignored: int  # labelled pixels that `unclassified: ignore` left out
+
+    @classmethod
+    def empty(cls, rules: Rules) -> Self:
+        return cls(np.empty((0, 3), np.int64), np.empty((0, 2), np.int64), 0)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        cells = np.concatenate([part.cells for part in parts])
+        counts = np.concatenate([part.counts for part in parts])
+        if len(cells):
+            order = np.lexsort(cells.T)
+            cells = cells[order]
+            firsts = np.flatnonzero(np.append(True, (cells[1:] != cells[:-1]).any(axis=1)))
+            cells, counts = cells[firsts], np.add.reduceat(counts[order], firsts)
+        return cls(cells, counts, sum(part.ignored for part in parts))
+
+
+def tally_overlap(block: Block) -> dict[PairKey, Overlap]:
+    return {key: _count(key, pair, block.rules) for key, pair in block.pairs.items()}
+
+
+def _count(key: PairKey, pair: Pair, rules: Rules) -> Overlap:
+    expert, model = pair.expert, pair.model
+    for owner, labels in ((f"expert '{key.expert}'", expert), (f"model '{key.model}'", model)):
+        refuse_too_many_classes(owner, labels.palette.size - 1)
+    counts = np.zeros((expert.palette.size, model.palette.size, len(rules.weights) + 1, 2), np.int64)
+    count_overlap(expert.runs, model.runs, rules.tile, counts)
+    counts[0] = 0
+    labels, predicted, grades = filled = counts[..., 0].nonzero()
+    cells = np.stack([expert.palette[labels], model.palette[predicted], grades], axis=1)
+    return Overlap(cells, counts[filled], pair.ignored)
+
+
+def refuse_too_many_classes(owner: str, count: int) -> None:
+    if count > MAX_CLASSES:
+        raise InputError(
+            f"The {owner} has more than {MAX_CLASSES} different values, too many for a confusion matrix. "
+            "If they are region ids, leave `confusion` out of `measures`."
+        )

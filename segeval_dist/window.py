@@ -1,0 +1,70 @@
+"""Rectangles of pixels."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+Shape = tuple[int, int]
+
+
+class Window(NamedTuple):
+    """Rows `top` to `bottom` and columns `left` to `right`, the ends excluded."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @classmethod
+    def of(cls, shape: Shape) -> "Window":
+        return cls(0, 0, *shape)
+
+    @property
+    def shape(self) -> Shape:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def area(self) -> int:
+        return max(self.bottom - self.top, 0) * max(self.right - self.left, 0)
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def shifted(self, rows: int, columns: int) -> "Window":
+        return Window(self.top + rows, self.left + columns, self.bottom + rows, self.right + columns)
+
+    def within(self, outer: "Window") -> "Window":
+        """The same pixels, counted from the corner of `outer`."""
+        return self.shifted(-outer.top, -outer.left)
+
+    def overlap(self, other: "Window") -> "Window":
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
+        return Window(top, left, max(bottom, top), max(right, left))
+
+    def hull(self, other: "Window") -> "Window":
+        top, left = min(self.top, other.top), min(self.left, other.left)
+        return Window(top, left, max(self.bottom, other.bottom), max(self.right, other.right))
+
+    def coarsened(self, cell: Shape) -> "Window":
+        """The cells of this size that the window touches."""
+        rows, columns = cell
+        return Window(
+            self.top // rows, self.left // columns, -(-self.bottom // rows), -(-self.right // columns)
+        )
+
+    def cells(self) -> Iterator[tuple[int, int]]:
+        for row in range(self.top, self.bottom):
+            for column in range(self.left, self.right):
+                yield row, column
+
+    def split(self, size: Shape) -> list[list["Window"]]:
+        """Rows of windows of this size; the last of each row and column may be smaller."""
+        rows, columns = size
+        return [
+            [
+                Window(top, left, min(top + rows, self.bottom), min(left + columns, self.right))
+                for left in range(self.left, self.right, columns)
+            ]
+            for top in range(self.top, self.bottom, rows)
+        ]

@@ -1,0 +1,64 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Before any client is imported: nothing may look for a metadata service or use the developer's accounts.
+for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_"))]:
+    del os.environ[name]
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing-secret",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
+
+pytest_plugins = ["tests.support.servers"]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("SEGEVAL_TEST_EXAMPLES", 60)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def home(tmp_path_factory):
+    os.environ["SEGEVAL_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="session")
+def client():
+    from segeval_dist.engine.cluster import connect
+
+    with connect(2) as cluster:
+        yield cluster.client
+
+
+@pytest.fixture(scope="session")
+def score(client):
+    """Evaluate a campaign, given as a path or as keys, and return the result's content."""
+    from segeval_dist import Campaign, evaluate
+
+    def run(path=None, *, block=None, **keys):
+        return evaluate(path or Campaign(**keys), client=client, block=block).to_dict()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def score_pair(score):
+    """One model's scores against one expert. The classes are 1, 2 and 3 unless given."""
+
+    def run(prediction, expert, **keys):
+        image = {"predictions": {"model": prediction}, "experts": {"expert": expert}}
+        return score(**{"classes": {1: "a", 2: "b", 3: "c"}} | keys, images={"image": image})["models"]["model"]
+
+    return run

@@ -1,0 +1,64 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+import zarr
+
+ROOT = Path(__file__).parents[2]
+SHARED_DATA = ROOT.parent / "shared" / "data"
+
+
+def shared(name):
+    if not (SHARED_DATA / name).is_dir():
+        pytest.skip(f"the real data set '{name}' is not in ../shared/data")
+    return SHARED_DATA / name
+
+
+def write_zarr(path, pixels, chunks=(16, 16), **options):
+    zarr.create_array(str(path), data=np.asarray(pixels), chunks=chunks, overwrite=True, **options)
+    return str(path)
+
+
+def write_campaign(folder, **keys):
+    path = folder / "campaign.yaml"
+    path.write_text(yaml.safe_dump(keys, sort_keys=False, allow_unicode=True), encoding="utf-8")
+    return path
+
+
+def segeval(*arguments, cwd=None, **environment):
+    """Run the command as a user would."""
+    command = [sys.executable, "-m", "segeval_dist", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=400)
+
+
+def assert_close(actual, expected, where="result"):
+    """Everything in `expected` is in `actual`, to 1e-12 relative."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_close(actual[key], value, f"{where}.{key}")
+    elif isinstance(expected, list):
+        assert len(actual) == len(expected), where
+        for index, value in enumerate(expected):
+            assert_close(actual[index], value, f"{where}[{index}]")
+    elif expected is None or actual is None or isinstance(expected, str):
+        assert actual == expected, where
+    else:
+        # The absolute part allows for the reference's own rounding in differences that should be 0.
+        slack = 0 if where.endswith("wdc") else 1e-15
+        assert actual == pytest.approx(float(expected), rel=1e-12, abs=slack), where
+
+
+def patches(rng, shape, classes, size):
+    """A map of classes 1 to `classes`, in square patches at a random phase, which makes for many ties."""
+    coarse = rng.integers(1, classes + 1, (shape[0] // size + 2, shape[1] // size + 2))
+    top, left = rng.integers(size, size=2)
+    return coarse.repeat(size, 0).repeat(size, 1)[top : top + shape[0], left : left + shape[1]].astype(np.uint8)
+
+
+def halves(column, shape=(100, 100)):
+    """Class 1, changing to class 2 at a column."""
+    return np.broadcast_to(1 + (np.arange(shape[1]) >= column), shape).astype(np.uint8)
