@@ -49,9 +49,7 @@ class Window(NamedTuple):
     def coarsened(self, cell: Shape) -> "Window":
         """The cells of this size that the window touches."""
         rows, columns = cell
-        return Window(
-            self.top // rows, self.left // columns, -(-self.bottom // rows), -(-self.right // columns)
-        )
+        return Window(self.top // rows, self.left // columns, -(-self.bottom // rows), -(-self.right // columns))
 
     def cells(self) -> Iterator[tuple[int, int]]:
         for row in range(self.top, self.bottom):

@@ -10,8 +10,8 @@ import numpy as np
 from segeval_dist.blocks.labels import Labels
 from segeval_dist.blocks.points import Points
 from segeval_dist.campaign.rules import Rules
-from segeval_dist.kernels.boundary_pixels import boundary_pixels
-from segeval_dist.kernels.runs import codes_at
+from segeval_dist.kernels.boundary_pixels import boundary_pixels, least_sure
+from segeval_dist.kernels.jit import Array
 from segeval_dist.window import Window
 
 
@@ -37,12 +37,13 @@ class Pair(NamedTuple):
     # Under `unclassified: ignore`, only the pixels that this model classified.
     expert: Labels
     ignored: int
+    grades: Labels
     boundary_grades: Labels | None
 
 
 @dataclass(eq=False)
 class Block:
-    """Experts who labelled nothing here are absent. Their codes carry their grades."""
+    """Experts who labelled nothing here are absent. The others all have a layer of grades."""
 
     layers: dict[LayerKey, Labels]
     rules: Rules
@@ -51,7 +52,7 @@ class Block:
     # A seam is two lines from neighbouring blocks, whose pixels are counted there. Columns come as rows.
     is_seam: bool = False
     transposed: bool = False
-    _boundaries: dict[tuple[Labels, Labels | None], Points] = field(default_factory=dict)
+    _boundaries: dict[Labels, Points] = field(default_factory=dict)
 
     def named(self, role: Role) -> dict[str, Labels]:
         return {key.name: labels for key, labels in self.layers.items() if key.role is role}
@@ -60,33 +61,40 @@ class Block:
     def pairs(self) -> dict[PairKey, Pair]:
         pairs = {}
         for expert, drawn in self.named(Role.EXPERT).items():
+            grades = self.layers[LayerKey(Role.GRADES, expert)]
             boundary_grades = self.layers.get(LayerKey(Role.BOUNDARY_GRADES, expert))
             for model, predicted in self.named(Role.MODEL).items():
                 scored = drawn.within(predicted) if self.rules.ignore_unclassified else drawn
                 ignored = 0 if scored is drawn else drawn.pixels - scored.pixels
-                pairs[PairKey(model, expert)] = Pair(predicted, scored, ignored, boundary_grades)
+                pairs[PairKey(model, expert)] = Pair(predicted, scored, ignored, grades, boundary_grades)
         return pairs
 
     def expert_boundary(self, pair: Pair) -> Points:
-        return self._boundary(pair.expert, pair.boundary_grades)
+        return self._boundary(pair.expert, pair)
 
     def model_boundary(self, pair: Pair) -> Points:
         return self._boundary(pair.model.within(pair.expert), None)
 
-    def _boundary(self, labels: Labels, boundary_grades: Labels | None) -> Points:
+    def _boundary(self, labels: Labels, graded: Pair | None) -> Points:
         """Pairs that share a layer share its points, and with them their sorting and their tree."""
-        if (labels, boundary_grades) in self._boundaries:
-            return self._boundaries[labels, boundary_grades]
+        if labels in self._boundaries:
+            return self._boundaries[labels]
         height, width = self.decided.shape[::-1] if self.transposed else self.decided.shape
-        rows, columns, grades = boundary_pixels(labels.runs, height, width)
-        if boundary_grades is not None:
-            given = codes_at(boundary_grades.runs, rows, columns).astype(np.uint8)
-            grades = np.where(given, given, grades)
+        rows, columns, neighbours = boundary_pixels(labels.runs, height, width)
+        grades = np.zeros_like(neighbours) if graded is None else _grade(graded, rows, columns, neighbours)
         if self.transposed:
             rows, columns = columns, rows
         rows += self.decided.top
         columns += self.decided.left
         points = Points(rows, columns, grades)
         if labels in self.layers.values():
-            self._boundaries[labels, boundary_grades] = points
+            self._boundaries[labels] = points
         return points
+
+
+def _grade(pair: Pair, rows: Array, columns: Array, neighbours: Array) -> Array:
+    grades = least_sure(pair.grades.runs, rows, columns, neighbours)
+    if pair.boundary_grades is None:
+        return grades
+    given = least_sure(pair.boundary_grades.runs, rows, columns, np.zeros_like(neighbours))
+    return np.where(given, given, grades)

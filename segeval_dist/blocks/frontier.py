@@ -37,6 +37,15 @@ class Frontier:
     deferred: frozenset[Window] = frozenset()
 
     @classmethod
+    def of(cls, targets: Points, queries: Points, columns: int) -> "Frontier":
+        # One row of zeros stands for all until something is recorded.
+        return cls(
+            targets,
+            np.ndarray((len(targets), columns), np.float64, np.zeros(columns), strides=(0, 8)),
+            queries,
+        )
+
+    @classmethod
     def merge(cls, parts: Sequence["Frontier"], combine: Combine) -> "Frontier":
         targets = Points.concatenate([part.targets for part in parts])
         keys = targets.reading_keys()
@@ -54,7 +63,7 @@ class Frontier:
         keep = np.zeros(len(self.targets), np.bool_)
         if not len(self.targets):
             return self._without_targets(frame), self.ledger, keep
-        ledger, queries, deferred = self.ledger.copy(), self.queries, self.deferred
+        ledger, queries, deferred = self._own_ledger(), self.queries, self.deferred
         if len(queries):
             matches, settled = self._match(frame)
             record(matches, settled, self.targets, ledger)
@@ -68,7 +77,7 @@ class Frontier:
             mark_rim(self.targets.rows, self.targets.columns, frame.unseen, keep)
         if frame.far_allowance is None:
             for window in deferred:
-                mark_near(self.targets.rows, self.targets.columns, tuple(window), keep)
+                mark_near(self.targets.rows, self.targets.columns, window[:], keep)
         kept = np.flatnonzero(keep)
         return Frontier(self.targets[kept], ledger.take(kept, axis=0), queries, deferred), ledger, keep
 
@@ -79,7 +88,7 @@ class Frontier:
             matches, settled = block._match(frame)
             queries = matches.queries(np.flatnonzero(~settled & (matches.distances > FAR**2)))
         near = np.zeros(len(self.targets), np.bool_)
-        mark_near(self.targets.rows, self.targets.columns, tuple(frame.window), near)
+        mark_near(self.targets.rows, self.targets.columns, frame.window[:], near)
         targets = self.targets[np.flatnonzero(near)]
         ledger = np.zeros((len(targets), *self.ledger.shape[1:]))
         record(
@@ -90,6 +99,9 @@ class Frontier:
         )
         claimed = np.flatnonzero(ledger.any(axis=1))
         return Frontier(targets[claimed], ledger[claimed], Points.none(), frozenset([frame.window]))
+
+    def _own_ledger(self) -> Array:
+        return self.ledger.copy() if self.ledger.strides[0] else np.zeros(self.ledger.shape)
 
     def _match(self, frame: Frame) -> tuple[Matches, Array]:
         matches = self.targets.nearest_to(self.queries, frame.window)

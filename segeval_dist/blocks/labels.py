@@ -1,19 +1,26 @@
 """One layer within one block."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from segeval_dist.kernels import runs as run_kernels
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.runs import GRADE_BITS, Runs
-from segeval_dist.kernels.sides import GRADE, LENGTH, VALUE, sides
+from segeval_dist.kernels.runs import Runs
+from segeval_dist.kernels.sides import LENGTH, VALUE, sides
 from segeval_dist.window import Shape
 
 # The value of a pixel that has no class.
 NONE = np.iinfo(np.int64).min
+_NO_LABELS = np.array([NONE])
+
+
+@cache
+def numbered(first: int, count: int) -> Array:
+    """The palette of consecutive values."""
+    return np.array([NONE, *range(first, first + count)])
 
 
 class Sides(NamedTuple):
@@ -26,7 +33,7 @@ class Sides(NamedTuple):
 
     @classmethod
     def blank(cls, shape: Shape) -> "Sides":
-        column, row = (np.array([[length, NONE, 0]]) for length in shape)
+        column, row = (np.array([[length, NONE]]) for length in shape)
         return cls(row, column, row, column)
 
     def transposed(self) -> "Sides":
@@ -40,24 +47,26 @@ class Sides(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Labels:
     runs: Runs
-    # What each label stands for: NONE, then the classes' places in the campaign, or else stored values.
+    # What each code stands for, in rising order: NONE, then the classes' places in the campaign, the grades'
+    # codes, or stored values.
     palette: Array
 
     @classmethod
-    def blank(cls, shape: Shape) -> "Labels":
-        return cls(run_kernels.uniform(*shape, np.int32(0)), np.array([NONE]))
+    def uniform(cls, shape: Shape, code: int = 0, palette: Array = _NO_LABELS) -> "Labels":
+        return cls(run_kernels.uniform(*shape, np.int32(code)), palette)
 
     @classmethod
-    def from_lines(cls, first: Array, second: Array) -> "Labels":
+    def from_lines(cls, first: Array, second: Array, palette: Array | None) -> "Labels":
         """Two lines of equal length, as two rows."""
         both = np.concatenate([first, second])
-        palette = np.unique(np.append(both[:, VALUE], NONE))
-        codes = palette.searchsorted(both[:, VALUE]) << GRADE_BITS | both[:, GRADE]
-        ends = both[:, LENGTH].cumsum(dtype=np.uint32)
-        ends[len(first) :] -= ends[len(first) - 1]
-        return cls(
-            Runs(np.array([0, len(first), len(both)], np.uint32), ends, codes.astype(np.int32)), palette
+        if palette is None:
+            palette = np.unique(np.append(both[:, VALUE], NONE))
+        starts, ends = (
+            np.array([0, len(first), len(both)], np.uint32),
+            both[:, LENGTH].cumsum(dtype=np.uint32),
         )
+        ends[len(first) :] -= ends[len(first) - 1]
+        return cls(Runs(starts, ends, palette.searchsorted(both[:, VALUE]).astype(np.int32)), palette)
 
     @cached_property
     def has_gaps(self) -> bool:
@@ -76,7 +85,10 @@ class Labels:
 
     def within(self, other: "Labels") -> "Labels":
         """These labels, only where the other layer has one too."""
-        return Labels(run_kernels.overlay(self.runs, other.runs, 0), self.palette) if other.has_gaps else self
+        return Labels(run_kernels.masked(self.runs, other.runs, False), self.palette) if other.has_gaps else self
+
+    def outside(self, other: "Labels") -> "Labels":
+        return Labels(run_kernels.masked(self.runs, other.runs, True), self.palette)
 
     def sides(self) -> Sides:
         return Sides(*sides(self.runs, self.palette))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from segeval_dist.blocks.block import Block, LayerKey, Role
 from segeval_dist.blocks.frame import Frame
-from segeval_dist.blocks.labels import NONE, Labels, Sides
+from segeval_dist.blocks.labels import NONE, Labels, Sides, numbered
 from segeval_dist.campaign.rules import Rules
 from segeval_dist.kernels.sides import VALUE
 from segeval_dist.window import Shape, Window
@@ -27,7 +27,9 @@ class Outline:
             upper, lower = self._sides(key, beside), other._sides(key, beside)
             sides[key] = upper.above(lower).transposed() if beside else upper.above(lower)
             if key.role is not Role.EXPERT or upper.bottom[:, VALUE].max() > NONE:
-                lines[key] = Labels.from_lines(upper.bottom, lower.top)
+                graded = key.role in (Role.GRADES, Role.BOUNDARY_GRADES)
+                palette = numbered(1, len(rules.weights)) if graded else None
+                lines[key] = Labels.from_lines(upper.bottom, lower.top, palette)
         window = self.window.hull(other.window)
         seam = Frame(window, image).decided
         if beside:

@@ -8,14 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.nearest import build_tree, search
+from segeval_dist.kernels.nearest import Tree, build_tree, search
 from segeval_dist.kernels.simd import LANES
 from segeval_dist.kernels.zorder import ZOrder, z_order
 from segeval_dist.window import Window
 
-_UNREACHED = {
-    kind: np.repeat(np.array([np.iinfo(kind).max, -1], kind), LANES) for kind in (np.int32, np.int64)
-}
+_UNREACHED = {kind: np.repeat(np.array([np.iinfo(kind).max, -1], kind), LANES) for kind in (np.int32, np.int64)}
 
 
 class Matches(NamedTuple):
@@ -58,21 +56,19 @@ class Points:
         return Points, (self.rows, self.columns, self.grades)
 
     def reading_keys(self) -> Array:
-        return self.rows.astype(np.int64) << 32 | self.columns
+        return np.asarray(self.rows.astype(np.int64) << 32 | self.columns)
 
     @cached_property
     def _order(self) -> ZOrder:
         return z_order(self.rows, self.columns)
 
     @cached_property
-    def _tree(self) -> Array:
+    def _tree(self) -> Tree:
         return build_tree(self._order)
 
     def nearest_to(self, queries: "Points", window: Window) -> Matches:
         """Match each query with the nearest of these points. Both sets lie in the window."""
         narrow = sum(side**2 for side in window.shape) < np.iinfo(np.int32).max
         order, count = queries._order, len(queries)
-        nearest, distances = search(
-            self._order, self._tree, order, _UNREACHED[np.int32 if narrow else np.int64]
-        )
+        nearest, distances = search(self._tree, order, _UNREACHED[np.int32 if narrow else np.int64])
         return Matches(order.rows[:count], order.columns[:count], nearest, distances)

@@ -42,6 +42,8 @@ def _code(value: Any) -> int:
 
 def _weight(value: Any) -> Fraction:
     try:
+        if isinstance(value, str) and "e" in value.lower():
+            value = float(value)  # as a fraction, a huge exponent would take for ever
         # A float such as 2/3 stands for the simple fraction, as it does when written in a file.
         weight = Fraction(value).limit_denominator(10**12) if isinstance(value, float) else Fraction(value)
     except (ValueError, TypeError, ArithmeticError):

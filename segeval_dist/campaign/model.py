@@ -81,12 +81,8 @@ class Campaign(Section):
     """Images, their models' predictions and their experts' labels. The keys are those of a campaign file."""
 
     name: Name = "campaign"
-    classes: Annotated[
-        dict[Code, Name] | None, DISTINCT_CODES, Field(min_length=1, max_length=MAX_CLASSES)
-    ] = None
-    grades: Annotated[dict[Name, Weight], DISTINCT_NAMES, Field(min_length=1, max_length=MAX_GRADES)] = (
-        DEFAULT_GRADES
-    )
+    classes: Annotated[dict[Code, Name], Field(min_length=1, max_length=MAX_CLASSES), DISTINCT_CODES] | None = None
+    grades: Annotated[dict[Name, Weight], DISTINCT_NAMES, Field(min_length=1, max_length=MAX_GRADES)] = DEFAULT_GRADES
     tile: Annotated[int, Field(ge=1, le=MAX_TILE)] = 32
     measures: Annotated[tuple[Name, ...], BeforeValidator(as_list), Field(min_length=1)] = (
         "confusion",
@@ -98,7 +94,7 @@ class Campaign(Section):
 
     _file: Path | None = PrivateAttr(None)
 
-    def __init__(self, **keys: Any) -> None:
+    def __init__(self, /, **keys: Any) -> None:
         try:
             super().__init__(**keys)
         except ValidationError as error:
@@ -188,18 +184,16 @@ class Campaign(Section):
 
     def _check_expert(self, expert: ExpertSpec, at: tuple[str, ...]) -> None:
         self._check_legend(expert, at)
-        named = [(expert.default_grade, ("default_grade",))]
+        named: list[tuple[str | None, tuple[str, ...]]] = [(expert.default_grade, ("default_grade",))]
         for key in ("grades", "boundary_grades"):
             layer = getattr(expert, key)
-            named += [(grade, (key, "classes")) for grade in (layer and layer.classes or {}).values()]
+            named += [(grade, (key, "classes")) for grade in ((layer and layer.classes) or {}).values()]
         for grade, keys in named:
             try:
                 if grade is not None:
                     self.grade_code(grade)
             except KeyError:
-                raise Problem(
-                    f"'{grade}' is not a grade. {suggest(str(grade), self.grades)}", *at, *keys
-                ) from None
+                raise Problem(f"'{grade}' is not a grade. {suggest(str(grade), self.grades)}", *at, *keys) from None
 
     def _check_legend(self, layer: LayerSpec | None, at: tuple[str, ...]) -> None:
         if layer is None or layer.classes is None:

@@ -45,7 +45,9 @@ def _line(fault: Any, place_of: Callable[[Keys], str]) -> str:
     context = fault.get("ctx", {})
     cause = context.get("error")
     keys = (*(key for key in fault["loc"] if key != "[key]"), *getattr(cause, "keys", ()))
-    if cause is not None:
+    if "offset" in keys and cause is None:
+        message = "two whole numbers are needed here, as in [row, column]"
+    elif cause is not None:
         message = str(cause)
     elif fault["type"] in _WORDING:
         message = _WORDING[fault["type"]]

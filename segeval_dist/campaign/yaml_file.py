@@ -25,9 +25,7 @@ class YamlFile:
             loader = _Loader(path.read_bytes())
             self._root = loader.get_single_node()
             if not isinstance(self._root, yaml.MappingNode):
-                raise InputError(
-                    f"{path}: this is not a campaign. It needs keys such as `classes` and `images`."
-                )
+                raise InputError(f"{path}: this is not a campaign. It needs keys such as `classes` and `images`.")
             self._refuse_repeats(self._root, set())
             self.content = {str(key): value for key, value in loader.construct_document(self._root).items()}
         except OSError as error:

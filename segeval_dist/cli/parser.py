@@ -38,9 +38,7 @@ def build_parser() -> ArgumentParser:
     _add_outputs(evaluate)
     quick = evaluate.add_argument_group("without a campaign file")
     quick.add_argument("--prediction", action="append", metavar="PATH", help="a model's map; may be repeated")
-    quick.add_argument(
-        "--expert", action="append", metavar="PATH", help="an expert's labels; may be repeated"
-    )
+    quick.add_argument("--expert", action="append", metavar="PATH", help="an expert's labels; may be repeated")
     quick.add_argument(
         "--nodata",
         action="append",
@@ -70,6 +68,4 @@ def _add_cluster(parser: ArgumentParser) -> None:
     place = group.add_mutually_exclusive_group()
     place.add_argument("--workers", type=int, metavar="N", help="local cores to use; default: all")
     place.add_argument("--scheduler", metavar="ADDRESS", help="an existing Dask cluster, as tcp://host:8786")
-    group.add_argument(
-        "--block", type=int, metavar="N", help="block side in pixels; default: from the chunks"
-    )
+    group.add_argument("--block", type=int, metavar="N", help="block side in pixels; default: from the chunks")

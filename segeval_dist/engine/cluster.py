@@ -25,6 +25,7 @@ POLL_SECONDS = 1.0
 _LOCAL_SETTINGS = {
     # Sampling stacks takes the GIL from the threads that compute.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
     "distributed.scheduler.work-stealing": False,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -46,13 +47,9 @@ class Cluster:
         try:
             yield tasks
         except KilledWorker:
-            raise RunError(
-                "A task killed its workers, most often for lack of memory. Try a smaller --block."
-            ) from None
+            raise RunError("A task killed its workers, most often for lack of memory. Try a smaller --block.") from None
         except (CancelledError, CommClosedError) as error:
-            raise ClusterLost(
-                f"The Dask cluster was lost ({error}). Check the scheduler, then run again."
-            ) from None
+            raise ClusterLost(f"The Dask cluster was lost ({error}). Check the scheduler, then run again.") from None
         finally:
             tasks.release()
 
@@ -145,9 +142,7 @@ class Tasks:
 
         # A key of its own, or Dask would serve an earlier result for a file that has changed since.
         key = f"{getattr(function, 'func', function).__name__}-{uuid.uuid4().hex}"
-        future: Future[Any] = self._cluster.client.submit(
-            function, *parts, key=key, priority=int(read_done is None)
-        )
+        future: Future[Any] = self._cluster.client.submit(function, *parts, key=key, priority=int(read_done is None))
         self._futures.add(future)
         future.add_done_callback(on_done)
         return future
@@ -157,9 +152,7 @@ class Tasks:
 def connect(workers: int | None = None, client: Client | str | None = None) -> Iterator[Cluster]:
     """The user's client, the scheduler at an address, or else a cluster in this process."""
     if workers is not None and (client is not None or workers < 1):
-        raise InputError(
-            "`workers` is a number of local cores, at least 1, and does not go with a scheduler."
-        )
+        raise InputError("`workers` is a number of local cores, at least 1, and does not go with a scheduler.")
     with ExitStack() as stack:
         if client is None:
             client = stack.enter_context(_local_client(workers or CPU_COUNT))
@@ -196,10 +189,6 @@ def _remote_client(address: str) -> Client:
     try:
         return Client(address, set_as_default=False, timeout=CONNECT_SECONDS)
     except ValueError as error:
-        raise InputError(
-            f"{address} is not a scheduler's address ({error}). Write it as tcp://host:8786."
-        ) from None
+        raise InputError(f"{address} is not a scheduler's address ({error}). Write it as tcp://host:8786.") from None
     except OSError:
-        raise RunError(
-            f"No Dask scheduler answers at {address}. Check the address and the scheduler."
-        ) from None
+        raise RunError(f"No Dask scheduler answers at {address}. Check the address and the scheduler.") from None

@@ -5,7 +5,20 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from numba.core import event
+
 DELAY_SECONDS = 1.0
+
+
+class _OnCompile(event.Listener):
+    def __init__(self, call: Callable[[], None]) -> None:
+        self._call = call
+
+    def on_start(self, _: object) -> None:
+        self._call()
+
+    def on_end(self, _: object) -> None:
+        pass
 
 
 @contextmanager
@@ -21,11 +34,14 @@ def progress_bar(pixels: int) -> Iterator[Callable[[int], None]]:
     bar = progress.Progress(
         "{task.description}", *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     )
-    task = bar.add_task(f"Scoring {pixels / 1e6:,.1f} Mpx", total=pixels)
+    title = f"Scoring {pixels / 1e6:,.1f} Mpx"
+    task = bar.add_task(title, total=pixels)
+    compiling = _OnCompile(lambda: bar.update(task, description="Compiling, this once"))
     timer = threading.Timer(DELAY_SECONDS, bar.start)
     timer.start()
     try:
-        yield lambda done: bar.advance(task, done)
+        with event.install_listener("numba:compile", compiling):
+            yield lambda done: bar.update(task, advance=done, description=title)
     finally:
         timer.cancel()
         timer.join()

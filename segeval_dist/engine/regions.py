@@ -95,14 +95,8 @@ def merge(*parts: Tallies) -> Tallies:
 
 
 def _tally(job: Job, block: Block) -> Tallies:
-    families: Iterable[str] = (
-        name for name in job.families if FAMILIES[name].needs_seams or not block.is_seam
-    )
-    return {
-        TallyKey(name, *pair): tally
-        for name in families
-        for pair, tally in FAMILIES[name].tally(block).items()
-    }
+    families: Iterable[str] = (name for name in job.families if FAMILIES[name].needs_seams or not block.is_seam)
+    return {TallyKey(name, *pair): tally for name in families for pair, tally in FAMILIES[name].tally(block).items()}
 
 
 def _settle(job: Job, tallies: Tallies, frame: Frame) -> Tallies:

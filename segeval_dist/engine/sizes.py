@@ -38,9 +38,7 @@ def choose_sizes(image: Image, tile: int, block: int | None) -> Sizes:
     if block is not None:
         side = _round_up(block, tile)
         least = 2 * side if side**2 <= BLOCK_PIXELS else side
-        rows, columns = (
-            _round_up(max([least, *(c.chunks[axis] for c in chunkings)]), side) for axis in (0, 1)
-        )
+        rows, columns = (_round_up(max([least, *(c.chunks[axis] for c in chunkings)]), side) for axis in (0, 1))
         return Sizes((side, side), (rows, columns))
     patch = _best_patch(image.shape, tile, chunkings)
     rows = _divide(patch[0], max(isqrt(BLOCK_PIXELS), BLOCK_PIXELS // patch[1]), tile)
@@ -77,14 +75,9 @@ def _sides(length: int, tile: int, chunkings: tuple[_Chunking, ...], axis: int) 
     """The sides worth trying along an axis, each with how many times it would decode each layer."""
     chunks = {c.chunks[axis] for c in chunkings}
     units = {tile, lcm(tile, *chunks), *chunks, *(lcm(tile, chunk) for chunk in chunks)}
-    sides = {
-        _round_up(min(unit << power, length), tile)
-        for unit in units
-        for power in range(length.bit_length() + 1)
-    }
+    sides = {_round_up(min(unit << power, length), tile) for unit in units for power in range(length.bit_length() + 1)}
     return {
-        side: [_decodings(side, length, c.chunks[axis], c.corner[axis]) for c in chunkings]
-        for side in sorted(sides)
+        side: [_decodings(side, length, c.chunks[axis], c.corner[axis]) for c in chunkings] for side in sorted(sides)
     }
 
 

@@ -67,12 +67,7 @@ def reduce_images(plan: Plan, regions: Sequence[Region]) -> Result:
     empty = {name: FAMILIES[name].tally_type.empty(campaign.rules) for name in plan.families}
     tallies: dict[str, Tallies] = {}
     for job, region in zip(plan.jobs.values(), regions, strict=True):
-        keys = [
-            TallyKey(f, model, e)
-            for f in plan.families
-            for model in job.image.models
-            for e in job.image.experts
-        ]
+        keys = [TallyKey(f, model, e) for f in plan.families for model in job.image.models for e in job.image.experts]
         tallies[job.image.name] = {key: region.tallies.get(key, empty[key.family]) for key in keys}
     return Result(score_campaign(campaign, tallies) | {"run": _run_facts(plan, regions)})
 

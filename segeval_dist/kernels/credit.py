@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from segeval_dist.kernels.jit import Array, kernel
+from segeval_dist.kernels.jit import Array, kernel, u32, u64
 
 # The claims on one expert pixel, with g = exp(−(d·W)²) for each: their number, Σ g, max g and max (1 − g).
-CLAIMS, CLOSENESS, CLOSEST, FARTHEST = range(4)
+CLAIM_COLUMNS = 4
+CLAIMS, CLOSENESS, CLOSEST, FARTHEST = range(CLAIM_COLUMNS)
 
 # Sums over expert pixels, followed by the credit earned at each grade.
 UNEARNED, UNEARNED_PEAK, EARNED = range(3)
@@ -39,7 +40,7 @@ def add_claims(
     for point in range(nearest.size):
         if not settled[point]:
             continue
-        target, distance = np.uint32(nearest[point]), np.uint64(distances[point])
+        target, distance = u32(nearest[point]), u64(distances[point])
         grade = grades[target]
         if distance < table.shape[1]:
             closeness = table[grade, distance]
@@ -59,12 +60,12 @@ def sum_credit(claims: Array, grades: Array, keep: Array, weights: Array) -> tup
     best = worst = 0.0
     for batch in range(sums.shape[1]):
         unearned = unearned_peak = 0.0
-        for target in range(np.uint64(batch * BATCH), np.uint64(min((batch + 1) * BATCH, grades.size))):
+        for target in range(u64(batch * BATCH), u64(min((batch + 1) * BATCH, grades.size))):
             if keep[target]:
                 continue
             count, closeness, grade = claims[target, CLAIMS], claims[target, CLOSENESS], grades[target]
             share = 1 / max(count, 1.0)
-            sums[np.uint64(EARNED + grade), batch] += closeness * share
+            sums[u64(EARNED + grade), batch] += closeness * share
             unearned += count - closeness * share
             unearned_peak += (count - closeness) * count
             best = max(best, weights[grade] * claims[target, CLOSEST] * share)

@@ -4,10 +4,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts for use in kernels. An unsigned index spares Numba's test for a negative one, and a cast constant
+# keeps it from compiling the callee once more for that very value.
+i64, u64, u32 = (cast(Callable[[Any], int], kind) for kind in (np.int64, np.uint64, np.uint32))
 
 
 def kernel(function: Function) -> Function:

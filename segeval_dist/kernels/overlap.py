@@ -2,68 +2,68 @@
 
 import numpy as np
 
-from segeval_dist.kernels.jit import Array, inlined, kernel
-from segeval_dist.kernels.runs import GRADE_BITS, GRADE_MASK, Runs
+from segeval_dist.kernels.jit import Array, i64, inlined, kernel, u32, u64
+from segeval_dist.kernels.runs import Runs
+
+# Two counts share one integer, so that a run costs one addition: its pixels, and above them the mixed ones.
+MIXED_SHIFT = 32
 
 
 @kernel
-def count_overlap(expert: Runs, model: Runs, tile: int, counts: Array) -> None:
+def count_overlap(expert: Runs, model: Runs, grades: Runs, tile: int, counts: Array) -> None:
     """Add to `counts[expert label, model label, grade]` its pixels, and those of them in mixed tiles."""
-    height, width = expert.starts.size - 1, np.int64(expert.ends[-1])
+    height, width = expert.starts.size - 1, i64(expert.ends[-1])
     tile_of = np.empty(width, np.uint32)
     for column in range(width):
-        tile_of[column] = np.uint32(column) // np.uint32(tile)
-    mixed_before = np.zeros(width + 1, np.int32)
-    i = j = np.uint64(0)
+        tile_of[column] = u32(column) // u32(tile)
+    before = np.arange(width + 1)
+    i = j = k = u64(0)
     for top in range(0, height, tile):
         bottom = min(top + tile, height)
         if tile > 1:
-            _sum_mixed(_mixed_tiles(expert, top, bottom, tile_of), tile, mixed_before)
+            _count_columns(_mixed_tiles(expert, top, bottom, tile_of, len(counts)), tile_of, before)
         for row in range(top, bottom):
-            stop = expert.starts[row + 1]
-            begin = mixed_begin = 0
+            stop, counted = expert.starts[row + 1], 0
             while i < stop:
-                expert_end, model_end = expert.ends[i], model.ends[j]
-                end = min(expert_end, model_end)
-                code = np.uint32(expert.codes[i])
-                label, grade = np.uint32(code >> GRADE_BITS), np.uint32(code & GRADE_MASK)
-                predicted = np.uint32(model.codes[j] >> GRADE_BITS)
-                mixed_end = mixed_before[end]
-                counts[label, predicted, grade, 0] += np.int64(end) - begin
-                counts[label, predicted, grade, 1] += mixed_end - mixed_begin
-                begin, mixed_begin = np.int64(end), mixed_end
-                i += np.uint64(expert_end <= model_end)
-                j += np.uint64(model_end <= expert_end)
+                a, b, c = expert.ends[i], model.ends[j], grades.ends[k]
+                reached = before[min(a, b, c)]
+                cell = u32(expert.codes[i]), u32(model.codes[j]), u32(grades.codes[k])
+                counts[cell] += reached - counted
+                counted = reached
+                i += u64(a <= min(b, c))
+                j += u64(b <= min(a, c))
+                k += u64(c <= min(a, b))
 
 
 @inlined
-def _mixed_tiles(expert: Runs, top: int, bottom: int, tile_of: Array) -> Array:
-    """Which tiles of these rows hold more than one label."""
-    tiles = np.int64(tile_of[-1]) + 1
-    seen = np.zeros(tiles, np.int32)
-    mixed = np.zeros(tiles, np.bool_)
+def _mixed_tiles(expert: Runs, top: int, bottom: int, tile_of: Array, labels: int) -> Array:
+    """One bit for each tile of these rows: whether it holds more than one label."""
+    words = (i64(tile_of[-1]) >> 6) + 1
+    tiles_of = np.zeros((labels, words), np.int64)
     for row in range(top, bottom):
-        begin = np.uint32(0)
+        begin = u32(0)
         for run in range(expert.starts[row], expert.starts[row + 1]):
-            label, end = expert.codes[run] >> GRADE_BITS, expert.ends[run]
-            if label:
-                index, last = np.uint64(tile_of[begin]), tile_of[np.uint32(end - 1)]
-                while True:
-                    mixed[index] |= (seen[index] != 0) & (seen[index] != label)
-                    seen[index] = label
-                    if index == last:
-                        break
-                    index += np.uint64(1)
+            label, end = u32(expert.codes[run]), expert.ends[run]
+            first, last = i64(tile_of[begin]), i64(tile_of[u32(end - 1)])
+            word, bits = first >> 6, -1 << (first & 63)
+            while word < last >> 6:
+                tiles_of[label, word] |= bits
+                word, bits = word + 1, -1
+            tiles_of[label, word] |= bits & ~(-2 << (last & 63))
             begin = end
+    seen, mixed = np.zeros(words, np.int64), np.zeros(words, np.int64)
+    for other in range(1, labels):
+        for word in range(words):
+            mixed[word] |= seen[word] & tiles_of[other, word]
+            seen[word] |= tiles_of[other, word]
     return mixed
 
 
 @inlined
-def _sum_mixed(mixed: Array, tile: int, mixed_before: Array) -> None:
-    """Set, for each column, how many columns to its left lie in mixed tiles."""
-    width = mixed_before.size - 1
-    for index in range(mixed.size):
-        left = index * tile
-        before, step = mixed_before[left], np.int32(mixed[index])
-        for inside in range(1, min(tile, width - left) + 1):
-            mixed_before[np.uint64(left + inside)] = before + step * inside
+def _count_columns(mixed: Array, tile_of: Array, before: Array) -> None:
+    """Set, for each column, both counts of the columns to its left."""
+    total = 0
+    for column in range(tile_of.size):
+        tile = tile_of[column]
+        total += 1 + ((mixed[u32(tile >> 6)] >> (tile & 63) & 1) << MIXED_SHIFT)
+        before[column + 1] = total

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segeval_dist.kernels.jit import Array, kernel
+from segeval_dist.kernels.jit import Array, i64, kernel, u64
 
 # Stands for the side of a region that lies on the image's edge, beyond which there is nothing.
 NOWHERE = 2**30
@@ -16,15 +16,15 @@ def mark_rim(rows: Array, columns: Array, unseen: tuple[int, int, int, int], kee
     is nearest form a convex cell, so a cell that reaches outside crosses one of those four lines.
     """
     top, left, bottom, right = rows[0], columns[0], rows[-1], columns[0]
-    for column in columns:
-        left, right = min(left, column), max(right, column)
+    for target in range(columns.size):
+        left, right = min(left, columns[target]), max(right, columns[target])
     # Of the targets in one column only the outermost can be nearest to a line across it; so too for rows.
     in_column = np.full((2, right - left + 1), -1, np.int32)
     in_row = np.full((2, bottom - top + 1), -1, np.int32)
     for last in range(rows.size):
-        first = np.uint64(rows.size - 1 - last)
-        in_column[0, np.uint64(columns[first] - left)] = in_row[0, np.uint64(rows[first] - top)] = first
-        in_column[1, np.uint64(columns[last] - left)] = in_row[1, np.uint64(rows[last] - top)] = last
+        first = u64(rows.size - 1 - last)
+        in_column[0, u64(columns[first] - left)] = in_row[0, u64(rows[first] - top)] = first
+        in_column[1, u64(columns[last] - left)] = in_row[1, u64(rows[last] - top)] = last
     for end in range(2):
         if abs(unseen[2 * end]) != NOWHERE:
             _mark_envelope(in_column[end], columns, rows, unseen[2 * end], unseen[1], unseen[3], keep)
@@ -33,9 +33,7 @@ def mark_rim(rows: Array, columns: Array, unseen: tuple[int, int, int, int], kee
 
 
 @kernel
-def _mark_envelope(
-    candidates: Array, along: Array, across: Array, line: int, low: int, high: int, keep: Array
-) -> None:
+def _mark_envelope(candidates: Array, along: Array, across: Array, line: int, low: int, high: int, keep: Array) -> None:
     """Mark the candidates that are nearest somewhere from `low` to `high` on a line.
 
     Their squared distances are parabolas along it, and the nearest form the lower envelope.
@@ -47,7 +45,7 @@ def _mark_envelope(
     for target in candidates:
         if target < 0:
             continue
-        position, offset = np.int64(along[target]), across[target] - line
+        position, offset = i64(along[target]), across[target] - line
         height = position * position + offset * offset
         begin = -np.inf
         while count:

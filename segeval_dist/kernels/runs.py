@@ -4,12 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval_dist.kernels.jit import Array, inlined, kernel
+from segeval_dist.kernels.jit import Array, i64, inlined, kernel, u64
 from segeval_dist.kernels.simd import WORD, changes, lowest_bit
-
-# A code is `label << GRADE_BITS | grade`. Labels count from 1, and code 0 is a pixel without one.
-GRADE_BITS = 8
-GRADE_MASK = (1 << GRADE_BITS) - 1
 
 
 class Runs(NamedTuple):
@@ -17,7 +13,7 @@ class Runs(NamedTuple):
 
     starts: Array  # uint32
     ends: Array  # uint32: the column after each run
-    codes: Array  # int32, or the stored values straight after `encode`
+    codes: Array  # int32, counting from 1, with 0 for no label; or the stored values straight after `encode`
 
 
 def encode(pixels: Array) -> Runs:
@@ -30,15 +26,17 @@ def encode(pixels: Array) -> Runs:
         pixels = pixels.copy()
     stride = pixels.strides[0] // size
     # One flat, read-only, unsigned view, so that a kernel is compiled for each width and not each layout.
-    flat = np.lib.stride_tricks.as_strided(pixels, ((height - 1) * stride + width,), (size,), writeable=False)
+    if pixels.flags.c_contiguous:
+        flat, stride = pixels.reshape(-1), width
+    else:
+        flat = np.lib.stride_tricks.as_strided(pixels, ((height - 1) * stride + width,), (size,))
+    flat.flags.writeable = False
     starts, ends, values = _encode(flat.view(f"u{size}"), height, width, stride)
     return Runs(starts, ends, values.view(pixels.dtype))
 
 
 def uniform(height: int, width: int, code: np.generic) -> Runs:
-    return Runs(
-        np.arange(height + 1, dtype=np.uint32), np.full(height, width, np.uint32), np.full(height, code)
-    )
+    return Runs(np.arange(height + 1, dtype=np.uint32), np.full(height, width, np.uint32), np.full(height, code))
 
 
 def first_pixel(runs: Runs, run: int) -> tuple[int, int]:
@@ -70,11 +68,9 @@ def _encode(flat: Array, height: int, width: int, stride: int) -> tuple[Array, A
 
 
 @kernel
-def _encode_rows(
-    flat: Array, row: int, width: int, stride: int, starts: Array, ends: Array, values: Array
-) -> int:
+def _encode_rows(flat: Array, row: int, width: int, stride: int, starts: Array, ends: Array, values: Array) -> int:
     """Encode from `row` on while there is room, and return the first row not done."""
-    count = np.int64(starts[row])
+    count = i64(starts[row])
     while row < starts.size - 1 and count + width <= ends.size:
         origin = row * stride
         for column in range(0, width - 1, WORD):
@@ -83,13 +79,13 @@ def _encode_rows(
             else:
                 word = _last_changes(flat, origin + column)
             if column + WORD >= width:
-                word &= (np.uint64(1) << np.uint64(width - 1 - column)) - np.uint64(1)
+                word &= (u64(1) << u64(width - 1 - column)) - u64(1)
             while word:
                 last = column + lowest_bit(word)
-                ends[np.uint64(count)] = last + 1
-                values[np.uint64(count)] = flat[np.uint64(origin + last)]
+                ends[u64(count)] = last + 1
+                values[u64(count)] = flat[u64(origin + last)]
                 count += 1
-                word &= word - np.uint64(1)
+                word &= word - u64(1)
         ends[count] = width
         values[count] = flat[origin + width - 1]
         count += 1
@@ -99,11 +95,11 @@ def _encode_rows(
 
 
 @inlined
-def _last_changes(flat: Array, index: int) -> np.uint64:
+def _last_changes(flat: Array, index: int) -> int:
     """`changes` where a whole vector would reach past the array."""
-    word = np.uint64(0)
+    word = u64(0)
     for bit in range(flat.size - 1 - index):
-        word |= np.uint64(flat[index + bit] != flat[index + bit + 1]) << np.uint64(bit)
+        word |= u64(flat[index + bit] != flat[index + bit + 1]) << u64(bit)
     return word
 
 
@@ -116,22 +112,21 @@ def look_up(table: Array, keys: Array) -> Array:
 
 
 @kernel
-def overlay(base: Runs, other: Runs, bits: int) -> Runs:
-    """`base` with these bits of the other's codes added, and blank wherever either is blank."""
+def masked(base: Runs, other: Runs, where_blank: bool) -> Runs:
+    """`base` only where the other has a label, or else only where it has none."""
     starts = np.zeros(base.starts.size, np.uint32)
     ends = np.empty(base.ends.size + other.ends.size, np.uint32)
     codes = np.empty(ends.size, np.int32)
-    i = j = count = np.uint64(0)
+    i = j = count = u64(0)
     for row in range(1, starts.size):
         stop = base.starts[row]
         while i < stop:
             end, other_end = base.ends[i], other.ends[j]
-            code, other_code = base.codes[i], other.codes[j]
             ends[count] = min(end, other_end)
-            codes[count] = (code | (other_code & bits)) * ((code != 0) & (other_code != 0))
-            count += np.uint64(1)
-            i += np.uint64(end <= other_end)
-            j += np.uint64(other_end <= end)
+            codes[count] = base.codes[i] * ((other.codes[j] == 0) == where_blank)
+            count += u64(1)
+            i += u64(end <= other_end)
+            j += u64(other_end <= end)
         starts[row] = count
     return Runs(starts, ends[:count], codes[:count])
 
@@ -152,7 +147,7 @@ def place(source: Runs, scale: int, top: int, left: int, height: int, width: int
                 ends[count], codes[count] = left, outside
                 count += 1
             for run in range(source.starts[source_row], source.starts[source_row + 1]):
-                reached = min(left + np.int64(source.ends[run]) * scale, width)
+                reached = min(left + i64(source.ends[run]) * scale, width)
                 ends[count], codes[count] = reached, source.codes[run]
                 count += 1
         if reached < width:
@@ -163,26 +158,13 @@ def place(source: Runs, scale: int, top: int, left: int, height: int, width: int
 
 
 @kernel
-def codes_at(runs: Runs, rows: Array, columns: Array) -> Array:
-    """The codes at pixels that are given in reading order."""
-    codes = np.empty(rows.size, np.int32)
-    run = 0
-    for index in range(rows.size):
-        run = max(run, np.int64(runs.starts[rows[index]]))
-        while runs.ends[run] <= columns[index]:
-            run += 1
-        codes[index] = runs.codes[run]
-    return codes
-
-
-@kernel
 def covered(runs: Runs) -> int:
     """How many pixels have a label."""
     total = 0
     for row in range(runs.starts.size - 1):
         begin = 0
         for run in range(runs.starts[row], runs.starts[row + 1]):
-            end = np.int64(runs.ends[run])
+            end = i64(runs.ends[run])
             total += (end - begin) * (runs.codes[run] != 0)
             begin = end
     return total

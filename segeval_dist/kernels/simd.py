@@ -89,31 +89,42 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def squared_length(_: Any, rows: Any, columns: Any, like: Any) -> Any:
-    """`rows² + columns²`, in lanes as wide as those of `like`."""
-
+def gather(_: Any, array: Any, indices: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        y, x = (builder.sext(value, _vector(like.bits)) for value in values[:2])
-        return builder.add(builder.mul(y, y), builder.mul(x, x))
+        data = context.make_array(array)(context, builder, values[0]).data
+        lanes = _vector(array.dtype.bitwidth)(None)
+        for lane in map(ir.IntType(32), range(LANES)):
+            element = builder.load(builder.gep(data, [builder.extract_element(values[1], lane)]))
+            lanes = builder.insert_element(lanes, element, lane)
+        return lanes
 
-    return like(rows, columns, like), emit
+    return Lanes(array.dtype.bitwidth)(array, indices), emit
+
+
+@intrinsic
+def widen(_: Any, lanes: Any, like: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.sext(values[0], _vector(like.bits))
+
+    return like(lanes, like), emit
 
 
 @intrinsic
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.select(values[0], _as_lanes(builder, values[1], otherwise.bits), values[2])
+        return builder.select(*values)
 
     return otherwise(mask, chosen, otherwise), emit
 
 
 @intrinsic
-def any_lane(_: Any, mask: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        word = ir.IntType(LANES)
-        return builder.icmp_unsigned("!=", builder.bitcast(values[0], word), word(0))
+def bits(_: Any, mask: Any) -> Any:
+    """A comparison's answers as a word, with the first lane's in the lowest bit."""
 
-    return types.boolean(mask), emit
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(LANES)), ir.IntType(WORD))
+
+    return types.uint64(mask), emit
 
 
 def _lanewise(operation: Callable[[Any, Any, Any], Any], compares: bool = False) -> Callable[..., Any]:
@@ -128,6 +139,9 @@ def _lanewise(operation: Callable[[Any, Any, Any], Any], compares: bool = False)
     return intrinsic(typed)
 
 
+plus = _lanewise(lambda builder, a, b: builder.add(a, b))
+times = _lanewise(lambda builder, a, b: builder.mul(a, b))
+shift_right = _lanewise(lambda builder, a, b: builder.ashr(a, b))
 minus = _lanewise(lambda builder, a, b: builder.sub(a, b))
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b))
 minimum = _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b))

@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval_dist.kernels.jit import Array, inlined, kernel
+from segeval_dist.kernels.jit import Array, i64, inlined, kernel, u32, u64
 from segeval_dist.kernels.simd import LANES
 
-CELL_BITS = 4
+CELL_BITS = 5
 DIGIT_BITS = 14
 
 
 class ZOrder(NamedTuple):
     rows: Array  # int32, with `LANES` spare elements so that a vector can be loaded at any point
     columns: Array
-    index: Array  # int32: where each point stood before
+    origins: Array  # int32: where each point stood before
     cells: Array  # int64: the place of each point's cell along the curve
 
 
@@ -41,19 +41,20 @@ def z_order(rows: Array, columns: Array) -> ZOrder:
         row, column = (rows[point] - top) >> CELL_BITS, (columns[point] - left) >> CELL_BITS
         cells[point], index[point] = _spread(row) << 1 | _spread(column), point
         highest |= cells[point]
-    shift = np.int64(0)
+    shift = i64(0)
     while highest >> shift:
         cells, index = _sort_digit(cells, index, shift, min(highest >> shift, (1 << DIGIT_BITS) - 1))
         shift += DIGIT_BITS
     sorted_rows, sorted_columns = np.empty(count + LANES, np.int32), np.empty(count + LANES, np.int32)
+    sorted_rows[count:], sorted_columns[count:] = top, left
     for point in range(count):
-        source = np.uint32(index[point])
+        source = u32(index[point])
         sorted_rows[point], sorted_columns[point] = rows[source], columns[source]
     return ZOrder(sorted_rows, sorted_columns, index, cells)
 
 
 @kernel
-def _sort_digit(cells: Array, index: Array, shift: np.int64, largest: int) -> tuple[Array, Array]:
+def _sort_digit(cells: Array, index: Array, shift: int, largest: int) -> tuple[Array, Array]:
     mask = (1 << DIGIT_BITS) - 1
     slots = np.zeros(largest + 1, np.uint32)
     for cell in cells:
@@ -74,12 +75,12 @@ def _sort_digit(cells: Array, index: Array, shift: np.int64, largest: int) -> tu
 def groups(cells: Array, level: int, most: int) -> Array:
     """The bounds of groups of at most `most` consecutive points in one square of 2^`level` cells a side."""
     bounds = np.empty(cells.size + 1, np.uint32)
-    count, first, previous = np.uint64(0), 0, -1
+    count, first, previous = u64(0), 0, -1
     for point in range(cells.size):
         square = cells[point] >> 2 * level
         opens = (square != previous) | (point - first == most)
         bounds[count] = point
-        count += np.uint64(opens)
+        count += u64(opens)
         first, previous = point if opens else first, square
     bounds[count] = cells.size
-    return bounds[: np.int64(count) + 1]
+    return bounds[: i64(count) + 1]

@@ -33,9 +33,7 @@ def write_demo(folder: Path) -> Path:
         return campaign
     for taken in (campaign, folder / "synthetic", folder / "out"):
         if taken.exists():
-            raise InputError(
-                f"{taken} already exists, and the demo would overwrite it. Choose an empty folder."
-            )
+            raise InputError(f"{taken} already exists, and the demo would overwrite it. Choose an empty folder.")
     text = _HEAD + "".join(_write_line(folder, seed, name) for seed, name in enumerate(LINES, 1))
     campaign.write_text(text, encoding="utf-8")
     return campaign
@@ -46,12 +44,10 @@ def _write_line(folder: Path, seed: int, line: str) -> str:
 
     def write(name: str, pixels: Array) -> str:
         path = f"synthetic/{line}/{name}.zarr"
-        zarr.create_array(
-            folder / path, data=pixels, chunks=(512, 512), compressors=[ZstdCodec(), Crc32cCodec()]
-        )
+        zarr.create_array(folder / path, data=pixels, chunks=(512, 512), compressors=[ZstdCodec(), Crc32cCodec()])
         return path
 
-    scene = Scene(seed, Window.of(LINES[line]), patch_size=220)
+    scene = Scene(seed, Window.of(LINES[line]))
     lines = [f"  {line}:", f"    sonar: {write('sonar', scene.sonar(LINES[line][1]))}", "    predictions:"]
     for number, (model, error) in enumerate(MODELS.items()):
         lines.append(f"      {model}: {write(model, scene.model(number, error))}")

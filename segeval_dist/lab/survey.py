@@ -44,7 +44,7 @@ class Scene:
 
     seed: int
     window: Window
-    patch_size: float = 330.0
+    patch_size: float = 200.0
 
     @cached_property
     def _fields(self) -> list[Array]:
@@ -53,8 +53,8 @@ class Scene:
         return [smooth_noise([self.seed, _SEABED, code], self.window, octaves) for code in CLASSES]
 
     def expert(self, number: int) -> tuple[Array, Array]:
-        """Labels and grades."""
-        labels, margin = self._observe(number, [(self.patch_size / 4, 0.05)])
+        """Labels and grades. Each expert is a little less careful than the one before."""
+        labels, margin = self._observe(1 + number, [(self.patch_size / 4, 0.04 + 0.015 * number)])
         return labels, (1 + (margin < _MARGINS[0]).astype(np.uint8) + (margin < _MARGINS[1]))
 
     def model(self, number: int, error: float) -> Array:
@@ -68,9 +68,7 @@ class Scene:
         rows, columns = np.ogrid[self.window.slices]
         echo = np.zeros(self.window.shape, np.float32)
         for code, substrate in enumerate(SUBSTRATES, 1):
-            texture = smooth_noise(
-                [self.seed, _SONAR, code], self.window, [(substrate.grain, substrate.roughness)]
-            )
+            texture = smooth_noise([self.seed, _SONAR, code], self.window, [(substrate.grain, substrate.roughness)])
             if substrate.name == "ripple":
                 bends = smooth_noise([self.seed, _SONAR, 0], self.window, [(45, 22)])
                 texture += 0.55 * np.sin(0.62 * rows + 0.3 * columns + bends)
@@ -87,9 +85,7 @@ class Scene:
         best, second = np.full((2, *self.window.shape), -np.inf, np.float32)
         for code, field in zip(CLASSES, self._fields, strict=True):
             seen = (
-                field + smooth_noise([self.seed, _OBSERVER, observer, code], self.window, errors)
-                if errors
-                else field
+                field + smooth_noise([self.seed, _OBSERVER, observer, code], self.window, errors) if errors else field
             )
             np.maximum(labels, (seen > best) * np.uint8(code), out=labels)
             np.maximum(second, np.minimum(best, seen), out=second)

@@ -30,9 +30,7 @@ class Grid:
 
     @classmethod
     def choose(cls, experts: list[Placed], sonar: list[Placed], predictions: list[Placed], tile: int) -> Self:
-        labelled = reduce(
-            Window.hull, (expert.window for expert in experts if expert.offset), Window(0, 0, 0, 0)
-        )
+        labelled = reduce(Window.hull, (expert.window for expert in experts if expert.offset), Window(0, 0, 0, 0))
         source, base = experts[0].raster.name, (labelled.bottom, labelled.right)
         if whole := [layer.raster for layer in (*experts, *sonar) if layer.offset is None]:
             source, base = whole[0].name, whole[0].shape

@@ -4,19 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-
 from segeval_dist.blocks.block import Block, LayerKey, Role
 from segeval_dist.blocks.frame import Frame
-from segeval_dist.blocks.labels import Labels
+from segeval_dist.blocks.labels import Labels, numbered
 from segeval_dist.campaign import Rules
 from segeval_dist.errors import InputError
-from segeval_dist.kernels.runs import GRADE_MASK, first_pixel, overlay
+from segeval_dist.kernels.runs import first_pixel
 from segeval_dist.layers.layer import Layer
 from segeval_dist.window import Shape, Window
-
-# What a layer of grades gives a pixel that has none, where there is no `default_grade`.
-NO_GRADE = GRADE_MASK
 
 Readers = dict[LayerKey, Callable[[Window], Labels]]
 
@@ -27,6 +22,7 @@ class Image:
     shape: Shape
     models: tuple[str, ...]  # one that has no layer is unclassified throughout
     layers: dict[LayerKey, Layer]
+    sole_grades: dict[str, int]  # of the experts who have no layer of grades
 
     @property
     def experts(self) -> list[str]:
@@ -42,41 +38,31 @@ class Image:
         """Parts of a window, in reading order. Where no expert has labelled anything, no model is read."""
         readers = {key: layer.reader(window) for key, layer in self.layers.items()}
         for part in parts:
-            layers = {}
+            layers: dict[LayerKey, Labels] = {}
             for expert in self.experts:
                 layers |= self._read_expert(readers, expert, part)
             for model in self.models if layers else ():
                 key = LayerKey(Role.MODEL, model)
-                layers[key] = readers[key](part) if key in readers else Labels.blank(part.shape)
+                layers[key] = readers[key](part) if key in readers else Labels.uniform(part.shape)
             yield Block(layers, rules, Frame(part, self.shape).decided)
 
     def _read_expert(self, readers: Readers, name: str, part: Window) -> dict[LayerKey, Labels]:
-        expert, grades, edges = (
-            LayerKey(role, name) for role in (Role.EXPERT, Role.GRADES, Role.BOUNDARY_GRADES)
-        )
+        expert, grades, edges = (LayerKey(role, name) for role in (Role.EXPERT, Role.GRADES, Role.BOUNDARY_GRADES))
         labels = readers[expert](part)
         if labels.is_blank:
             return {}
-        if grades in readers:
-            given = readers[grades](part).runs
-            labels = Labels(overlay(labels.runs, given, GRADE_MASK), labels.palette)
-            if given.codes.max() == NO_GRADE:
-                self._refuse_ungraded(labels, name, part)
-        return {expert: labels} | ({edges: readers[edges](part)} if edges in readers else {})
+        layers = {expert: labels} | {key: readers[key](part) for key in (grades, edges) if key in readers}
+        if name in self.sole_grades:
+            grade = self.sole_grades[name]
+            layers[grades] = Labels.uniform(part.shape, grade, numbered(1, grade))
+        elif layers[grades].has_gaps and not (ungraded := labels.outside(layers[grades])).is_blank:
+            raise self._ungraded(name, first_pixel(ungraded.runs, int(ungraded.runs.codes.nonzero()[0][0])), part)
+        return layers
 
-    def _refuse_ungraded(self, labels: Labels, name: str, part: Window) -> None:
-        ungraded = np.flatnonzero(labels.runs.codes & GRADE_MASK == NO_GRADE)
-        if ungraded.size:
-            row, column = first_pixel(labels.runs, int(ungraded[0]))
-            expert, grades = (
-                self.layers[LayerKey(Role.EXPERT, name)],
-                self.layers[LayerKey(Role.GRADES, name)],
-            )
-            stored = expert.stored_window(
-                Window(row, column, row + 1, column + 1).shifted(part.top, part.left)
-            )
-            raise InputError(
-                f"{grades.raster.name}: the pixel at row {stored.top}, column {stored.left} of "
-                f"{expert.raster.name} is labelled but has no grade. Grade it, or give the expert '{name}' "
-                "a `default_grade`."
-            )
+    def _ungraded(self, name: str, pixel: tuple[int, int], part: Window) -> InputError:
+        expert, grades = self.layers[LayerKey(Role.EXPERT, name)], self.layers[LayerKey(Role.GRADES, name)]
+        stored = expert.stored_window(Window.of((1, 1)).shifted(*pixel).shifted(part.top, part.left))
+        return InputError(
+            f"{grades.raster.name}: the pixel at row {stored.top}, column {stored.left} of {expert.raster.name} "
+            f"is labelled but has no grade. Grade it, or give the expert '{name}' a `default_grade`."
+        )

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from segeval_dist.blocks.labels import NONE, Labels
+from segeval_dist.blocks.labels import Labels, numbered
 from segeval_dist.errors import InputError
-from segeval_dist.kernels.runs import Runs, encode, first_pixel, place, uniform
+from segeval_dist.kernels.runs import Runs, encode, first_pixel, place
 from segeval_dist.layers.legend import UNKNOWN, Legend
 from segeval_dist.layers.raster import Raster, Reader
 from segeval_dist.window import Window
@@ -45,7 +45,7 @@ class Layer:
     def _read(self, reader: Callable[[], Reader], block: Window) -> Labels:
         stored = self.stored_window(block)
         if not stored.area:
-            return Labels(uniform(*block.shape, np.int32(self.legend.blank)), np.array([NONE]))
+            return Labels.uniform(block.shape, self.legend.blank, numbered(1, self.legend.blank))
         values = encode(reader()(stored))
         values = values._replace(codes=_native(values.codes))
         codes, palette = self.legend.translate(values.codes)

@@ -1,7 +1,7 @@
 """From a layer's stored values to codes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.runs import GRADE_BITS, look_up
+from segeval_dist.kernels.runs import look_up
 
 # The code of a value that a legend does not allow.
 UNKNOWN = -1
@@ -35,15 +35,20 @@ class Legend(ABC):
 @dataclass(frozen=True)
 class FixedLegend(Legend):
     codes: Mapping[Value, int]
-    classes: int
+    palette: Array
     subject: str  # "class" or "grade"
 
     def translate(self, values: Array) -> tuple[Array, Array]:
-        return _recode(values, self.codes, self.blank), self._palette
+        if values.dtype not in self._recoders:
+            self._recoders[values.dtype] = _recoder(values.dtype, self.codes, self.blank)
+        return self._recoders[values.dtype](values), self.palette
 
     @cached_property
-    def _palette(self) -> Array:
-        return np.array([NONE, *range(self.classes)])
+    def _recoders(self) -> dict[np.dtype[Any], Callable[[Array], Array]]:
+        return {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FixedLegend, (self.blank, self.codes, self.palette, self.subject)
 
     def complaint(self, value: Value) -> str:
         return (
@@ -58,7 +63,6 @@ class OpenLegend(Legend):
 
     nodata: tuple[Value, ...]
     doubtful_fill: Value | None
-    grade: int
 
     def translate(self, values: Array) -> tuple[Array, Array]:
         found, index = _distinct(values)
@@ -68,9 +72,7 @@ class OpenLegend(Legend):
         allowed = (whole == found) & (whole != NONE) & ~blank
         if self.doubtful_fill is not None:
             allowed &= found != self.doubtful_fill
-        codes = np.where(
-            allowed, allowed.cumsum() << GRADE_BITS | self.grade, np.where(blank, self.blank, UNKNOWN)
-        )
+        codes = np.where(allowed, allowed.cumsum(), np.where(blank, self.blank, UNKNOWN))
         return look_up(codes.astype(np.int32), index), np.append(NONE, whole[allowed])
 
     def complaint(self, value: Value) -> str:
@@ -92,20 +94,23 @@ def _distinct(values: Array) -> tuple[Array, Array]:
     return np.flatnonzero(present), look_up(present.cumsum(dtype=np.int32) - 1, values)
 
 
-def _recode(values: Array, codes: Mapping[Value, int], blank: int) -> Array:
-    keys = [key for key in codes if _fits(key, values.dtype)]
-    stored, targets = np.array(keys, values.dtype), np.array([codes[key] for key in keys], np.int32)
-    if values.dtype.kind != "f" and values.itemsize <= 2:
-        unsigned = f"u{values.itemsize}"
-        table = np.full(1 << 8 * values.itemsize, UNKNOWN, np.int32)
+def _recoder(dtype: np.dtype[Any], codes: Mapping[Value, int], blank: int) -> Callable[[Array], Array]:
+    keys = sorted(key for key in codes if _fits(key, dtype))
+    stored, targets = np.array(keys, dtype), np.array([codes[key] for key in keys], np.int32)
+    if dtype.kind != "f" and dtype.itemsize <= 2:
+        unsigned = f"u{dtype.itemsize}"
+        table = np.full(1 << 8 * dtype.itemsize, UNKNOWN, np.int32)
         table[stored.view(unsigned)] = targets
-        return look_up(table, values.view(unsigned))
-    result = np.where(values != values, np.int32(blank), np.int32(UNKNOWN))
-    if not keys:
-        return result
-    order = stored.argsort()
-    index = order[stored[order].searchsorted(values).clip(max=len(keys) - 1)]
-    return np.where(stored[index] == values, targets[index], result)
+        return lambda values: look_up(table, values.view(unsigned))
+
+    def search(values: Array) -> Array:
+        otherwise = np.where(values != values, np.int32(blank), np.int32(UNKNOWN))
+        if not keys:
+            return otherwise
+        index = stored.searchsorted(values).clip(max=len(keys) - 1)
+        return np.where(stored[index] == values, targets[index], otherwise)
+
+    return search
 
 
 def _fits(value: Value, dtype: np.dtype[Any]) -> bool:

@@ -2,26 +2,23 @@
 
 from collections.abc import Collection
 
+from segeval_dist.blocks.labels import numbered
 from segeval_dist.campaign import Campaign, LayerSpec
 from segeval_dist.errors import InputError
-from segeval_dist.kernels.runs import GRADE_BITS
 from segeval_dist.layers.legend import FixedLegend, Legend, OpenLegend, Value
 from segeval_dist.layers.raster import Raster
 
 
-def class_legend(campaign: Campaign, spec: LayerSpec, raster: Raster, grade: int = 0) -> Legend:
-    """`grade` is given to every labelled pixel, for an expert who has no layer of grades."""
+def class_legend(campaign: Campaign, spec: LayerSpec, raster: Raster) -> Legend:
     if campaign.classes is None:
         if spec.nodata is not None:
-            return OpenLegend(0, spec.nodata, None, grade)
-        return OpenLegend(0, raster.nodata, None if raster.fill in raster.nodata else raster.fill, grade)
+            return OpenLegend(0, spec.nodata, None)
+        return OpenLegend(0, raster.nodata, None if raster.fill in raster.nodata else raster.fill)
     labels = {name: label for label, name in enumerate(campaign.classes.values(), 1)}
     names = campaign.classes if spec.classes is None else spec.classes
-    codes = {
-        value: 0 if name is None else labels[name] << GRADE_BITS | grade for value, name in names.items()
-    }
+    codes = {value: 0 if name is None else labels[name] for value, name in names.items()}
     nodata = _nodata(spec, raster, [value for value, code in codes.items() if code], "class")
-    return FixedLegend(0, codes | dict.fromkeys(nodata, 0), len(labels), "class")
+    return FixedLegend(0, codes | dict.fromkeys(nodata, 0), numbered(0, len(labels)), "class")
 
 
 def grade_legend(campaign: Campaign, spec: LayerSpec, raster: Raster, blank: int) -> Legend:
@@ -29,12 +26,10 @@ def grade_legend(campaign: Campaign, spec: LayerSpec, raster: Raster, blank: int
         graded = {code: code for code in range(1, len(campaign.grades) + 1)}
         ungraded = [0]
     else:
-        graded = {
-            value: campaign.grade_code(name) for value, name in spec.classes.items() if name is not None
-        }
+        graded = {value: campaign.grade_code(name) for value, name in spec.classes.items() if name is not None}
         ungraded = [value for value in spec.classes if value not in graded]
     nodata = [*ungraded, *_nodata(spec, raster, graded, "grade")]
-    return FixedLegend(blank, graded | dict.fromkeys(nodata, blank), 0, "grade")
+    return FixedLegend(blank, graded | dict.fromkeys(nodata, blank), numbered(1, len(campaign.grades)), "grade")
 
 
 def _nodata(spec: LayerSpec, raster: Raster, meaningful: Collection[Value], subject: str) -> list[Value]:

@@ -3,13 +3,12 @@
 from pathlib import Path
 
 from segeval_dist.blocks.block import LayerKey, Role
-from segeval_dist.campaign import Campaign, ExpertSpec, LayerSpec
+from segeval_dist.campaign import Campaign, LayerSpec
 from segeval_dist.errors import InputError, shape_text
 from segeval_dist.layers.arrays import ArrayRaster
 from segeval_dist.layers.grid import Grid, Placed
-from segeval_dist.layers.image import NO_GRADE, Image
+from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
-from segeval_dist.layers.legend import Legend
 from segeval_dist.layers.legends import class_legend, grade_legend
 from segeval_dist.layers.raster import Raster
 from segeval_dist.layers.s3 import S3Store
@@ -23,9 +22,7 @@ def open_image(campaign: Campaign, name: str) -> Image:
     for expert, spec in image.present_experts.items():
         parts = {Role.EXPERT: spec, Role.GRADES: spec.grades, Role.BOUNDARY_GRADES: spec.boundary_grades}
         specs |= {LayerKey(role, expert): part for role, part in parts.items() if part is not None}
-    specs |= {
-        LayerKey(Role.MODEL, model): part for model, part in image.predictions.items() if part is not None
-    }
+    specs |= {LayerKey(Role.MODEL, model): part for model, part in image.predictions.items() if part is not None}
 
     placed: dict[LayerKey, Placed] = {}
     for key, part in specs.items():
@@ -34,31 +31,32 @@ def open_image(campaign: Campaign, name: str) -> Image:
         inherited = owner.offset if owner and owner.raster.shape == raster.shape else None
         placed[key] = Placed(raster, part.offset or inherited)
 
-    experts, predictions = (
-        [placed[key] for key in placed if key.role is role] for role in (Role.EXPERT, Role.MODEL)
-    )
+    experts, predictions = ([placed[key] for key in placed if key.role is role] for role in (Role.EXPERT, Role.MODEL))
     sonar = []
     if image.sonar is not None:
-        sonar = [
-            Placed(
-                open_raster(image.sonar, campaign.folder, f"the sonar of image '{name}'"), image.sonar.offset
-            )
-        ]
+        sonar = [Placed(open_raster(image.sonar, campaign.folder, f"the sonar of image '{name}'"), image.sonar.offset)]
     grid = Grid.choose(experts, sonar, predictions, campaign.tile)
+    defaults = {
+        expert: campaign.grade_code(spec.default_grade) if spec.default_grade else 0
+        for expert, spec in image.present_experts.items()
+    }
     layers = {}
     for key, layer in placed.items():
-        legend = _legend(campaign, key.role, specs[key], layer.raster, image.present_experts.get(key.name))
+        if key.role in (Role.MODEL, Role.EXPERT):
+            legend = class_legend(campaign, specs[key], layer.raster)
+        else:
+            blank = defaults[key.name] if key.role is Role.GRADES else 0
+            legend = grade_legend(campaign, specs[key], layer.raster, blank)
         layers[key] = Layer(layer.raster, legend, *grid.locate(layer))
-    return Image(name, grid.extent.shape, campaign.models, layers)
+    sole_grades = {expert: defaults[expert] or 1 for expert, spec in image.present_experts.items() if not spec.grades}
+    return Image(name, grid.extent.shape, campaign.models, layers, sole_grades)
 
 
 def open_raster(spec: LayerSpec, folder: Path, description: str) -> Raster:
     raster: Raster
     if not isinstance(spec.path, str):
         if len(spec.path.shape) != 2:
-            raise InputError(
-                f"{description}: its shape is {shape_text(spec.path.shape)}. A layer has two axes."
-            )
+            raise InputError(f"{description}: its shape is {shape_text(spec.path.shape)}. A layer has two axes.")
         raster = ArrayRaster.open(spec.path, description)
     elif spec.path.startswith("s3://"):
         raster = ZarrRaster.open(S3Store(spec.path.rstrip("/")))
@@ -73,14 +71,3 @@ def open_raster(spec: LayerSpec, folder: Path, description: str) -> Raster:
             "A layer needs at least one pixel, and whole numbers."
         )
     return raster
-
-
-def _legend(
-    campaign: Campaign, role: Role, spec: LayerSpec, raster: Raster, expert: ExpertSpec | None
-) -> Legend:
-    if role is Role.MODEL or expert is None:
-        return class_legend(campaign, spec, raster)
-    default = None if expert.default_grade is None else campaign.grade_code(expert.default_grade)
-    if role is Role.EXPERT:
-        return class_legend(campaign, spec, raster, 0 if expert.grades else default or 1)
-    return grade_legend(campaign, spec, raster, default or NO_GRADE if role is Role.GRADES else 0)

@@ -25,8 +25,7 @@ class S3Store(Store):
         while True:
             page = self._run(partial(self._call, "list_objects_v2", Bucket=bucket, Prefix=prefix, **more))
             files += [
-                Stored(entry["Key"][len(prefix) :], entry["Size"], entry["ETag"])
-                for entry in page.get("Contents", [])
+                Stored(entry["Key"][len(prefix) :], entry["Size"], entry["ETag"]) for entry in page.get("Contents", [])
             ]
             if not page.get("IsTruncated"):
                 return files
@@ -61,9 +60,7 @@ class S3Store(Store):
                 raise self.changed(file.key) from None
             raise
         if len(content) != size:
-            raise RunError(
-                f"{self.root}/{file.key}: the store sent {len(content)} bytes of {size}. Run again."
-            )
+            raise RunError(f"{self.root}/{file.key}: the store sent {len(content)} bytes of {size}. Run again.")
         return content
 
     async def _get(self, key: str, size: int, **options: str) -> bytes:
@@ -93,23 +90,17 @@ class S3Store(Store):
         from botocore.exceptions import NoCredentialsError, ParamValidationError, ProfileNotFound
 
         try:
-            return asyncio.run_coroutine_threadsafe(request(), _file_system().loop).result()  # type: ignore[arg-type,no-any-return]
+            return asyncio.run_coroutine_threadsafe(request(), _file_system().loop).result()  # type: ignore[arg-type]
         except RunError:
             raise
         except (NoCredentialsError, ProfileNotFound, PermissionError) as error:
-            mend = (
-                "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, here and on the workers"
-            )
+            mend = "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, here and on the workers"
             raise InputError(f"{self.root}: access was refused ({error}). {mend}.") from None
         except (FileNotFoundError, ParamValidationError):
-            raise InputError(
-                f"{self.root}: there is no such bucket. Check the path and AWS_ENDPOINT_URL."
-            ) from None
+            raise InputError(f"{self.root}: there is no such bucket. Check the path and AWS_ENDPOINT_URL.") from None
         except Exception as error:
             cause = "it did not answer in time" if isinstance(error, TimeoutError) else error
-            raise RunError(
-                f"{self.root} could not be read: {cause}. Check the store, then run again."
-            ) from None
+            raise RunError(f"{self.root} could not be read: {cause}. Check the store, then run again.") from None
 
 
 def _code(error: BaseException) -> str | None:
@@ -127,8 +118,6 @@ def _connect(environment: tuple[tuple[str, str], ...]) -> Any:
     import s3fs
 
     settings = {"max_pool_connections": 4 * CONNECTIONS, "retries": {"total_max_attempts": ATTEMPTS}}
-    file_system = s3fs.S3FileSystem(
-        skip_instance_cache=True, use_listings_cache=False, config_kwargs=settings
-    )
+    file_system = s3fs.S3FileSystem(skip_instance_cache=True, use_listings_cache=False, config_kwargs=settings)
     file_system.retries = 2
     return file_system

@@ -23,7 +23,7 @@ _GAP_BYTES = 1 << 16
 
 class Sharding(NamedTuple):
     chunks: Index  # along each axis of a shard
-    index: Decoder
+    index_decoder: Decoder
     index_size: int
     index_first: bool
 
@@ -82,9 +82,7 @@ class Chunks:
         except Exception as error:  # each codec has its own kinds
             raise self._damaged(self.files[self.file_of(chunk)], error) from None
 
-    def _locate_in_shards(
-        self, by_file: dict[Stored, list[Index]], sharding: Sharding
-    ) -> Iterator[tuple[Index, Span]]:
+    def _locate_in_shards(self, by_file: dict[Stored, list[Index]], sharding: Sharding) -> Iterator[tuple[Index, Span]]:
         spans = []
         for file in by_file:
             if file.size < sharding.index_size:
@@ -93,7 +91,7 @@ class Chunks:
             spans.append(Span(file, start, start + sharding.index_size))
         for (file, chunks), content in zip(by_file.items(), self.store.read(spans), strict=True):
             try:
-                index = sharding.index.decode(content, False)
+                index = sharding.index_decoder.decode(content, False)
             except (ValueError, RuntimeError) as error:
                 raise self._damaged(file, error) from None
             for chunk in chunks:
@@ -122,7 +120,7 @@ def _v3_layout(metadata: Json, dtype: np.dtype[Any]) -> tuple[Decoder, Sharding 
     index_codecs = settings["index_codecs"]
     sharding = Sharding(
         chunks=counts,
-        index=v3_decoder(metadata, index_codecs, (*counts, 2), np.dtype(np.uint64)),
+        index_decoder=v3_decoder(metadata, index_codecs, (*counts, 2), np.dtype(np.uint64)),
         index_size=16 * prod(counts) + 4 * sum(codec["name"] == "crc32c" for codec in index_codecs),
         index_first=settings.get("index_location") == "start",
     )

@@ -28,14 +28,10 @@ class ZarrRaster(Raster):
             raise InputError(f"{store.root}: there is no Zarr array here. Check the path.")
         try:
             metadata = json.loads(document)
-            array = zarr.Array.from_dict(
-                zarr.storage.StorePath(zarr.storage.MemoryStore()), json.loads(document)
-            )
+            array = zarr.Array.from_dict(zarr.storage.StorePath(zarr.storage.MemoryStore()), json.loads(document))
             stored = Chunks.open(store, metadata, array.dtype)
         except (ValueError, TypeError, KeyError) as error:
-            raise InputError(
-                f"{store.root}: its Zarr metadata cannot be used ({error}). Write it again."
-            ) from None
+            raise InputError(f"{store.root}: its Zarr metadata cannot be used ({error}). Write it again.") from None
         if array.ndim != 2:
             raise InputError(f"{store.root}: its shape is {shape_text(array.shape)}. A layer has two axes.")
         return cls(

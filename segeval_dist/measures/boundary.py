@@ -14,7 +14,15 @@ from segeval_dist.blocks.frame import Frame
 from segeval_dist.blocks.frontier import Frontier
 from segeval_dist.blocks.points import Matches, Points
 from segeval_dist.campaign.rules import Rules
-from segeval_dist.kernels.credit import CLOSEST, EARNED, UNEARNED, UNEARNED_PEAK, add_claims, sum_credit
+from segeval_dist.kernels.credit import (
+    CLAIM_COLUMNS,
+    CLOSEST,
+    EARNED,
+    UNEARNED,
+    UNEARNED_PEAK,
+    add_claims,
+    sum_credit,
+)
 from segeval_dist.kernels.jit import Array
 from segeval_dist.measures.family import Family, Scope, Score, Tally, averaged
 from segeval_dist.window import Window
@@ -41,8 +49,8 @@ class Boundary(Tally):
     @classmethod
     def of(cls, drawn: Points, predicted: Points, labelled: int, rules: Rules) -> Self:
         grades = len(rules.weights) + 1
-        frontier = Frontier(drawn, np.zeros((len(drawn), 4)), predicted)
-        by_grade = np.bincount(drawn.grades, minlength=grades)
+        frontier = Frontier.of(drawn, predicted, CLAIM_COLUMNS)
+        by_grade = np.array([np.count_nonzero(drawn.grades == grade) for grade in range(grades)])
         return cls(labelled, by_grade, len(predicted), np.zeros(EARNED + grades), 0.0, 0.0, frontier)
 
     @classmethod
@@ -65,9 +73,7 @@ class Boundary(Tally):
         frontier, claims, keep = self.frontier.advance(frame, partial(_claim, rules))
         batches, best, worst = sum_credit(claims, self.frontier.targets.grades, keep, _weights(rules.weights))
         sums = self.sums + batches.sum(axis=1)
-        return replace(
-            self, sums=sums, best=max(self.best, best), worst=max(self.worst, worst), frontier=frontier
-        )
+        return replace(self, sums=sums, best=max(self.best, best), worst=max(self.worst, worst), frontier=frontier)
 
     @property
     def deferred(self) -> frozenset[Window]:
@@ -86,7 +92,8 @@ def _weights(weights: tuple[Fraction, ...]) -> Array:
 
 @cache
 def _closeness(weights: tuple[Fraction, ...]) -> Array:
-    return np.exp(-np.outer(_weights(weights) ** 2, np.arange(8192)))
+    table: Array = np.exp(-np.outer(_weights(weights) ** 2, np.arange(8192)))
+    return table
 
 
 def _claim(rules: Rules, matches: Matches, settled: Array, targets: Points, claims: Array) -> None:
@@ -95,9 +102,7 @@ def _claim(rules: Rules, matches: Matches, settled: Array, targets: Points, clai
 
 
 def _combine_claims(claims: Array, firsts: Array) -> Array:
-    return np.hstack(
-        [np.add.reduceat(claims[:, :CLOSEST], firsts), np.maximum.reduceat(claims[:, CLOSEST:], firsts)]
-    )
+    return np.hstack([np.add.reduceat(claims[:, :CLOSEST], firsts), np.maximum.reduceat(claims[:, CLOSEST:], firsts)])
 
 
 def tally(block: Block) -> dict[PairKey, Boundary]:
@@ -116,9 +121,7 @@ def score(scope: Scope[Boundary]) -> dict[str, Any]:
     weights = _weights(scope.rules.weights)
     tallies = list(scope.tallies.values())
     drawn = fsum(weights * np.sum([part.drawn for part in tallies], axis=0))
-    earned = fsum(
-        weights * [fsum(terms) for terms in zip(*(part.sums[EARNED:] for part in tallies), strict=True)]
-    )
+    earned = fsum(weights * [fsum(terms) for terms in zip(*(part.sums[EARNED:] for part in tallies), strict=True)])
     unearned = fsum(part.sums[UNEARNED] if part.drawn.any() else part.predicted for part in tallies)
     return {
         "scores": {
@@ -144,9 +147,7 @@ def _wdc_peak(weights: Array, part: Boundary) -> float | None:
 def _fd_peak(weights: Array, part: Boundary) -> float | None:
     if not part.drawn.any():
         return None
-    return (
-        _saturated(part.sums[UNEARNED_PEAK] / part.worst / fsum(weights * part.drawn)) if part.worst else 0.0
-    )
+    return _saturated(part.sums[UNEARNED_PEAK] / part.worst / fsum(weights * part.drawn)) if part.worst else 0.0
 
 
 FAMILY = Family("boundary", SCORES, Boundary, tally, score, needs_seams=True)

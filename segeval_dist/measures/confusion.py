@@ -46,19 +46,14 @@ def score(scope: Scope[Overlap]) -> dict[str, Any]:
     counts, mixed = _matrices(overlap, list(scope.classes), len(scope.rules.weights))
     denominator = lcm(*(weight.denominator for weight in scope.rules.weights))
     weights = np.array([int(weight * denominator) for weight in scope.rules.weights], object)
-    weighted = (
-        np.tensordot([float(weight) for weight in scope.rules.weights], counts, 1) / scope.rules.tile**2
-    )
+    weighted = np.tensordot([float(weight) for weight in scope.rules.weights], counts, 1) / scope.rules.tile**2
     margins, mixed_margins, pixels = _margins(counts, weights), _margins(mixed, weights), counts.sum(axis=0)
     right, total, labelled = sum(margins.right), sum(margins.drawn), int(pixels.sum())
     mixed_right, mixed_total = sum(mixed_margins.right), sum(mixed_margins.drawn)
     per_class = _per_class(margins, weighted)
     return {
         "scores": {
-            **{
-                f"mean_{key}": mean(rates[key] for rates in per_class)
-                for key in ("gcr", "ecr", "iou", "dice")
-            },
+            **{f"mean_{key}": mean(rates[key] for rates in per_class) for key in ("gcr", "ecr", "iou", "dice")},
             "accuracy": _share(right, total),
             "accuracy_homogeneous": _share(right - mixed_right, total - mixed_total),
             "accuracy_mixed": _share(mixed_right, mixed_total),
@@ -94,7 +89,7 @@ def _per_class(margins: Margins, weighted: Array) -> list[dict[str, float | None
     totals = weighted.sum(axis=1, keepdims=True)
     mistaken = np.divide(weighted, totals, out=np.zeros_like(weighted), where=totals > 0)
     np.fill_diagonal(mistaken, 0)
-    others = max(np.count_nonzero(totals) - 1, 1)
+    others = max(int(np.count_nonzero(totals)) - 1, 1)
     rates = []
     for index, (right, drawn, predicted) in enumerate(list(zip(*margins, strict=True))[:-1]):
         rates.append(

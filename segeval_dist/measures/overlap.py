@@ -10,7 +10,7 @@ from segeval_dist.blocks.block import Block, Pair, PairKey
 from segeval_dist.campaign.rules import MAX_CLASSES, Rules
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.overlap import count_overlap
+from segeval_dist.kernels.overlap import MIXED_SHIFT, count_overlap
 from segeval_dist.measures.family import Tally
 
 
@@ -44,12 +44,13 @@ def _count(key: PairKey, pair: Pair, rules: Rules) -> Overlap:
     expert, model = pair.expert, pair.model
     for owner, labels in ((f"expert '{key.expert}'", expert), (f"model '{key.model}'", model)):
         refuse_too_many_classes(owner, labels.palette.size - 1)
-    counts = np.zeros((expert.palette.size, model.palette.size, len(rules.weights) + 1, 2), np.int64)
-    count_overlap(expert.runs, model.runs, rules.tile, counts)
+    counts = np.zeros((expert.palette.size, model.palette.size, len(rules.weights) + 1), np.int64)
+    count_overlap(expert.runs, model.runs, pair.grades.runs, rules.tile, counts)
     counts[0] = 0
-    labels, predicted, grades = filled = counts[..., 0].nonzero()
-    cells = np.stack([expert.palette[labels], model.palette[predicted], grades], axis=1)
-    return Overlap(cells, counts[filled], pair.ignored)
+    drawn, predicted, grades = filled = counts.nonzero()
+    cells = np.array([expert.palette[drawn], model.palette[predicted], grades]).T
+    mixed, pixels = np.divmod(counts[filled], 1 << MIXED_SHIFT)
+    return Overlap(cells, np.array([pixels, mixed]).T, pair.ignored)
 
 
 def refuse_too_many_classes(owner: str, count: int) -> None:

@@ -26,9 +26,7 @@ def classes_found(campaign: Campaign, tallies: Mapping[str, Tallies]) -> dict[in
     return {value: str(value) for value in values}
 
 
-def _refuse_other_codes(
-    campaign: Campaign, model: str, predicted: set[int], expert: str, drawn: set[int]
-) -> None:
+def _refuse_other_codes(campaign: Campaign, model: str, predicted: set[int], expert: str, drawn: set[int]) -> None:
     """0/255 against 0/1 is two ways to write the same classes far more often than it is a bad model."""
     if len(predicted & drawn) > 1 or predicted <= drawn or drawn <= predicted:
         return

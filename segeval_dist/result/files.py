@@ -17,9 +17,7 @@ def check_writable(folder: Path) -> None:
     try:
         tempfile.TemporaryFile(dir=existing).close()
     except OSError as error:
-        raise InputError(
-            f"{existing}: cannot write here ({error.strerror}). Choose another output folder."
-        ) from None
+        raise InputError(f"{existing}: cannot write here ({error.strerror}). Choose another output folder.") from None
 
 
 def write_files(folder: Path, texts: Mapping[str, str]) -> None:

@@ -19,9 +19,7 @@ def result_schema() -> Json:
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "segeval result",
-        **_record(
-            format={"const": FORMAT}, campaign=_TEXT, classes=_list(_TEXT), models=_by_name(model), run=_run()
-        ),
+        **_record(format={"const": FORMAT}, campaign=_TEXT, classes=_list(_TEXT), models=_by_name(model), run=_run()),
         "$defs": {"section": _section()},
     }
 

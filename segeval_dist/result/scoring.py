@@ -26,9 +26,7 @@ def score_campaign(campaign: Campaign, tallies: Mapping[str, Tallies]) -> dict[s
     }
 
 
-def _score_model(
-    model: str, tallies: Mapping[str, Tallies], classes: dict[int, str], rules: Rules
-) -> dict[str, Any]:
+def _score_model(model: str, tallies: Mapping[str, Tallies], classes: dict[int, str], rules: Rules) -> dict[str, Any]:
     overall: Grouped = defaultdict(dict)
     by_image: dict[str, Grouped] = defaultdict(lambda: defaultdict(dict))
     by_expert: dict[str, Grouped] = defaultdict(lambda: defaultdict(dict))

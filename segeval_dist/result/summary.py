@@ -59,9 +59,7 @@ class Summary:
 
         page = io.StringIO()
         # So wide that no number is ever cut short to fit.
-        console = Console(
-            file=page, width=10_000, markup=False, emoji=False, color_system=None, force_jupyter=False
-        )
+        console = Console(file=page, width=10_000, markup=False, emoji=False, color_system=None, force_jupyter=False)
         console.print(self.heading)
         for title, header, rows in self.tables:
             table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
@@ -119,9 +117,7 @@ def _model_tables(name: str, model: dict[str, Any], classes: list[str]) -> Itera
             yield _scores_table(f"{name}: by {part}", part, model[f"by_{part}"])
 
 
-def _scores_table(
-    title: str, subject: str, sections: dict[str, Any], keys: tuple[str, ...] = HEADLINE
-) -> Table:
+def _scores_table(title: str, subject: str, sections: dict[str, Any], keys: tuple[str, ...] = HEADLINE) -> Table:
     shown = [key for key in keys if key in next(iter(sections.values()))["scores"]]
     header = [f"{key} {'↓' if SCORES[key].best == SCORES[key].low else '↑'}" for key in shown]
     rows = [[name, *(_rate(section["scores"][key]) for key in shown)] for name, section in sections.items()]

@@ -5,9 +5,7 @@ from segeval_dist.result import Result
 from segeval_dist.service.settings import configure_command
 
 
-def launch(
-    campaign: str, out: str | None, workers: int | None, scheduler: str | None, block: int | None
-) -> Result:
+def launch(campaign: str, out: str | None, workers: int | None, scheduler: str | None, block: int | None) -> Result:
     configure_command()
     from segeval_dist.service.flow import run_campaign
 

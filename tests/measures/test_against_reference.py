@@ -155,7 +155,9 @@ def test_a_busy_prediction_far_from_the_one_boundary_is_read_again_and_exact(sco
     monkeypatch.setattr(plan, "FAR_POINTS", 0)
     original = frontier.Frontier.revisit
     monkeypatch.setattr(
-        frontier.Frontier, "revisit", lambda self, block, frame, record: revisited.append(frame) or original(self, block, frame, record)
+        frontier.Frontier,
+        "revisit",
+        lambda self, block, frame, record: revisited.append(frame) or original(self, block, frame, record),
     )
     result = score_pair(prediction, labels, block=32)
     assert len(revisited) > 50

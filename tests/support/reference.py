@@ -42,7 +42,10 @@ def mixed_tiles(labels, tile):
 
 def confusion(cases, names, weights=WEIGHTS, tile=32, ignore=False):
     count = len(names)
-    by_kind, pixels = np.zeros((2, count + 1, count + 1), np.longdouble), np.zeros((count + 1, count + 1), int)
+    by_kind, pixels = (
+        np.zeros((2, count + 1, count + 1), np.longdouble),
+        np.zeros((count + 1, count + 1), int),
+    )
     for case in cases:
         labels = scored_labels(case, ignore)
         seen = labels > 0
@@ -53,7 +56,12 @@ def confusion(cases, names, weights=WEIGHTS, tile=32, ignore=False):
     matrix = by_kind.sum(axis=0)
     per_class = {name: class_rates(matrix, index) for index, name in enumerate(names)}
     scores = {f"mean_{key}": mean(r[key] for r in per_class.values()) for key in ("gcr", "ecr", "iou", "dice")}
-    for key, part in [("", matrix), ("_homogeneous", by_kind[0]), ("_mixed", by_kind[1]), ("_unweighted", pixels)]:
+    for key, part in [
+        ("", matrix),
+        ("_homogeneous", by_kind[0]),
+        ("_mixed", by_kind[1]),
+        ("_unweighted", pixels),
+    ]:
         scores[f"accuracy{key}"] = ratio(part.trace(), part.sum())
     scores |= agreement(matrix, pixels)
     covered = sum(((case.labels > 0) & (case.prediction > 0)).sum() for case in cases)

@@ -1,5 +1,6 @@
 """Real servers on loopback, each stopped when its fixture ends."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from pathlib import Path
 
 import psutil
 import pytest
+
+from tests.support.helpers import ROOT
 
 
 def free_port():
@@ -80,7 +83,7 @@ def bucket(s3_server, monkeypatch):
 
 
 @contextmanager
-def dask_cluster(workers, env=None):
+def dask_cluster(workers):
     """`dask scheduler` and `dask worker` processes. Yields the scheduler's address."""
     from distributed import Client
 
@@ -89,8 +92,18 @@ def dask_cluster(workers, env=None):
     with ExitStack() as stack:
         stack.enter_context(running("dask", "scheduler", "--host", address, *loopback))
         for _ in range(workers):
-            worker = ("dask", "worker", address, "--host", "127.0.0.1", "--nthreads", 1, "--no-nanny", *loopback)
-            stack.enter_context(running(*worker, env=env))
+            worker = (
+                "dask",
+                "worker",
+                address,
+                "--host",
+                "127.0.0.1",
+                "--nthreads",
+                1,
+                "--no-nanny",
+                *loopback,
+            )
+            stack.enter_context(running(*worker, env=os.environ | {"DASK_CONFIG": str(ROOT / "deploy/dask.yaml")}))
         with Client(address, timeout=90, set_as_default=False) as client:
             if workers:
                 client.wait_for_workers(workers, timeout=90)

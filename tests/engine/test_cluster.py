@@ -1,0 +1,93 @@
+import os
+import pickle
+import pty
+import subprocess
+import sys
+
+import numpy as np
+import psutil
+import pytest
+import zarr
+
+from segeval_dist import Campaign, InputError, RunError, evaluate
+from segeval_dist.engine import cluster
+from segeval_dist.engine.plan import make_plan
+from segeval_dist.engine.regions import tally_patch
+from segeval_dist.lab.survey import CLASSES, Scene
+from segeval_dist.window import Window
+from tests.support.helpers import assert_close, halves, write_zarr
+from tests.support.servers import dask_cluster, free_port
+
+
+def campaign_of(prediction, expert):
+    return Campaign(classes=CLASSES, images={"i": {"predictions": {"m": prediction}, "experts": {"e": expert}}})
+
+
+@pytest.fixture(scope="module")
+def survey():
+    scene = Scene(3, Window.of((2200, 2100)))
+    labels, grades = scene.expert(0)
+    return campaign_of(scene.model(0, 2), {"path": labels, "grades": grades})
+
+
+def test_no_score_depends_on_blocks_or_workers(survey):
+    whole = evaluate(survey, workers=1, block=4096).to_dict()
+    for workers, block in [(2, None), (3, 100), (1, 700)]:
+        result = evaluate(survey, workers=workers, block=block).to_dict()
+        assert result["run"]["blocks"] > whole["run"]["blocks"] == 1
+        assert_close(result["models"], whole["models"])
+
+
+def test_a_region_hands_on_its_rim_and_not_its_points(survey):
+    job = make_plan(survey, block=1024).jobs["i"]
+    region = tally_patch(job, Window.of(job.sizes.patch))
+    (tally,) = (tally for key, tally in region.tallies.items() if key.family == "boundary")
+    assert 0 < len(tally.frontier.targets) < tally.drawn.sum() / 10
+    assert 0 < len(tally.frontier.queries) < tally.predicted / 10
+    assert len(pickle.dumps(region)) < 200_000
+
+
+def test_the_local_cluster_listens_on_loopback_only():
+    with cluster.connect(1):
+        listening = {link.laddr.ip for link in psutil.Process().net_connections() if link.status == "LISTEN"}
+    assert listening == {"127.0.0.1"}
+
+
+def test_a_file_that_changed_between_runs_is_read_again(tmp_path, client):
+    campaign = campaign_of(write_zarr(tmp_path / "p.zarr", halves(50)), halves(50))
+    assert evaluate(campaign, client=client).to_dict()["models"]["m"]["scores"]["accuracy"] == 1
+    zarr.open_array(tmp_path / "p.zarr")[:] = 1
+    assert evaluate(campaign, client=client).to_dict()["models"]["m"]["scores"]["accuracy"] == 0.5
+
+
+def test_the_users_client_outlives_a_failed_run(client):
+    with pytest.raises(InputError):
+        evaluate(campaign_of(np.full((300, 300), 99), halves(50, (300, 300))), client=client, block=32)
+    assert client.submit(abs, -1).result() == 1
+
+
+def test_no_scheduler(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+    with pytest.raises(RunError, match="No Dask scheduler answers"):
+        evaluate(campaign_of(halves(1), halves(1)), client=f"tcp://127.0.0.1:{free_port()}")
+
+
+def test_no_workers(monkeypatch):
+    monkeypatch.setattr(cluster, "NO_WORKER_SECONDS", 1)
+    with dask_cluster(workers=0) as address, pytest.raises(RunError, match="no workers"):
+        evaluate(campaign_of(halves(1), halves(1)), client=address)
+
+
+def test_long_work_shows_a_bar_with_the_time_left():
+    script = """if True:
+        import time
+        from segeval_dist.engine.progress import progress_bar
+        with progress_bar(4_000_000) as advance:
+            for _ in range(4):
+                advance(900_000)
+                time.sleep(0.5)
+    """
+    screen, terminal = pty.openpty()
+    subprocess.run([sys.executable, "-c", script], stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"})
+    shown = os.read(screen, 1 << 16).decode(errors="replace")
+    assert all(part in shown for part in ("Scoring 4.0 Mpx", "90%", "0:00:0", "left"))

@@ -1,0 +1,130 @@
+"""`segeval run` against real Prefect, Dask and S3 servers."""
+
+import json
+import os
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+import pytest
+
+from segeval_dist.lab.survey import CLASSES, Scene
+from segeval_dist.window import Window
+from tests.support.helpers import assert_close, segeval, write_campaign, write_zarr
+from tests.support.servers import dask_cluster, free_port, running, wait_for
+
+
+@pytest.fixture(scope="module")
+def prefect_server(tmp_path_factory):
+    import segeval_dist.service  # noqa: F401  (turns telemetry off in the environment)
+
+    port = free_port()
+    environment = os.environ | {"PREFECT_HOME": str(tmp_path_factory.mktemp("prefect"))}
+    with running("prefect", "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui", env=environment):
+        wait_for(f"http://127.0.0.1:{port}/api/health")
+        yield f"http://127.0.0.1:{port}/api"
+
+
+def newest_run(server, tasks):
+    """The last flow run, once the server has heard of the end of this many tasks."""
+    (run,) = httpx.post(f"{server}/flow_runs/filter", json={"sort": "START_TIME_DESC", "limit": 1}).json()
+    own = {"flow_runs": {"id": {"any_": [run["id"]]}}}
+    for _ in range(100):
+        found = httpx.post(f"{server}/task_runs/filter", json=own).json()
+        if sum(task["state_type"] in ("COMPLETED", "FAILED") for task in found) >= tasks:
+            break
+        threading.Event().wait(0.3)
+    summaries = own | {"artifacts": {"type": {"any_": ["markdown"]}}}
+    return run, found, httpx.post(f"{server}/artifacts/filter", json=summaries).json()
+
+
+def write_survey(folder, locate=str):
+    images = {}
+    for seed, name in enumerate(["north", "south"]):
+        scene = Scene(seed, Window.of((300, 420)), patch_size=90)
+        labels, grades = scene.expert(0)
+        model, expert, graded = (
+            locate(write_zarr(folder / f"{name}-{kind}.zarr", pixels, **layout))
+            for kind, pixels, layout in [
+                ("model", scene.model(0, 2), {"chunks": (64, 64), "shards": (128, 256)}),
+                ("labels", labels, {"chunks": (128, 128), "zarr_format": 2}),
+                ("grades", grades, {"chunks": (100, 200)}),
+            ]
+        )
+        images[name] = {"predictions": {"cnn": model}, "experts": {"a": {"path": expert, "grades": graded}}}
+    return write_campaign(folder, name="Baie d'Été 2027", classes=CLASSES, images=images)
+
+
+def test_s3_and_a_dask_cluster_give_the_local_result(tmp_path, score, bucket, prefect_server):
+    local = score(write_survey(tmp_path))
+    campaign = write_survey(tmp_path, bucket.upload)
+    with dask_cluster(workers=2) as address:
+        options = ("--scheduler", address, "--block", 64, "--out", tmp_path / "out")
+        done = segeval("run", campaign, *options, PREFECT_API_URL=prefect_server)
+    assert done.returncode == 0, done.stderr
+    assert_close(json.loads((tmp_path / "out/result.json").read_text())["models"], local["models"])
+    run, tasks, (artifact,) = newest_run(prefect_server, 5)
+    assert run["state_type"] == "COMPLETED"
+    assert sorted(task["name"].split("-")[0] for task in tasks) == [
+        "plan",
+        "publish",
+        "reduce",
+        "tally north",
+        "tally south",
+    ]
+    assert f"{local['models']['cnn']['scores']['mean_gcr']:.3f}" in artifact["data"]
+
+
+@contextmanager
+def gateway(upstream, fails):
+    """A proxy in front of the S3 server that answers 404 where `fails(path)` says so."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            answer = (
+                httpx.Response(404) if fails(self.path) else httpx.get(upstream + self.path, headers=dict(self.headers))
+            )
+            self.send_response(answer.status_code)
+            self.send_header("Content-Length", str(len(answer.content)))
+            self.end_headers()
+            self.wfile.write(answer.content)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def test_a_store_that_fails_once_is_tried_again(tmp_path, score, bucket, s3_server, prefect_server):
+    local = score(write_survey(tmp_path))
+    campaign = write_survey(tmp_path, bucket.upload)
+    failures = [True]
+    with gateway(s3_server, lambda path: path.endswith("south-labels.zarr/1.1") and failures and failures.pop()) as url:
+        done = segeval("run", campaign, "--json", PREFECT_API_URL=prefect_server, AWS_ENDPOINT_URL=url)
+    assert done.returncode == 0, done.stderr
+    assert_close(json.loads(done.stdout)["models"], local["models"])
+    tries = {task["name"]: task["run_count"] for task in newest_run(prefect_server, 5)[1]}
+    assert (tries["tally north"], tries["tally south"]) == (1, 2)
+
+
+def test_bad_input_fails_the_flow_at_once(tmp_path, prefect_server):
+    campaign = write_survey(tmp_path)
+    (tmp_path / "north-labels.zarr/1.1").write_bytes(b"torn")
+    done = segeval("run", campaign, PREFECT_API_URL=prefect_server)
+    assert done.returncode == 2
+    assert "north-labels.zarr/1.1: this chunk is torn" in done.stderr and "Traceback" not in done.stderr
+    run, tasks, artifacts = newest_run(prefect_server, 3)
+    assert (run["state_type"], artifacts) == ("FAILED", [])
+    assert {task["run_count"] for task in tasks} == {1}
+
+
+def test_a_prefect_server_that_is_down(tmp_path):
+    done = segeval("run", write_survey(tmp_path), PREFECT_API_URL=f"http://me:hunter2@127.0.0.1:{free_port()}/api")
+    assert done.returncode == 1
+    assert "does not answer" in done.stderr and "hunter2" not in done.stderr and "Traceback" not in done.stderr

@@ -1,0 +1,14 @@
+"""The benchmarks still run and still agree with their baselines. Nothing here is timed."""
+
+import pytest
+
+from benchmarks import main_job
+from benchmarks.surveys import survey
+
+
+@pytest.mark.parametrize("kind", ["usual", "tuned"])
+def test_the_dask_scripts_compute_the_same_scores(tmp_path, kind):
+    campaign = survey(tmp_path, 600, chunk=300)
+    ours, theirs = main_job.product(campaign), main_job.script(kind, campaign)
+    assert theirs["accuracy"] == pytest.approx(ours["accuracy"], rel=1e-9)
+    assert (theirs["wdc"], theirs["fd"]) == pytest.approx((ours["wdc"], ours["fd"]), abs=0.01)
