@@ -42,8 +42,8 @@ class Cluster:
         self._stopped = False
 
     @contextmanager
-    def tasks(self) -> Iterator["Tasks"]:
-        tasks = Tasks(self)
+    def tasks(self) -> Iterator["ClusterTasks"]:
+        tasks = ClusterTasks(self)
         try:
             yield tasks
         except KilledWorker:
@@ -54,7 +54,6 @@ class Cluster:
             tasks.release()
 
     def stop(self) -> None:
-        """Make every thread that waits on the cluster give up."""
         with self._changed:
             self._stopped = True
             self._changed.notify_all()
@@ -99,7 +98,7 @@ class Cluster:
         return int(sum(self.client.nthreads().values()))
 
 
-class Tasks:
+class ClusterTasks:
     """The tasks of one image. The first failure among them ends the wait for any other."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -108,7 +107,6 @@ class Tasks:
         self._failed: Future[Any] | None = None
 
     def submit(self, function: Callable[..., Any], *parts: Any) -> Future[Any]:
-        """A task that shrinks its parts, and so goes before any read."""
         return self._submit(function, parts, None)
 
     def submit_read(
@@ -151,8 +149,6 @@ class Tasks:
 @contextmanager
 def connect(workers: int | None = None, client: Client | str | None = None) -> Iterator[Cluster]:
     """The user's client, the scheduler at an address, or else a cluster in this process."""
-    if workers is not None and (client is not None or workers < 1):
-        raise InputError("`workers` is a number of local cores, at least 1, and does not go with a scheduler.")
     with ExitStack() as stack:
         if client is None:
             client = stack.enter_context(_local_client(workers or CPU_COUNT))

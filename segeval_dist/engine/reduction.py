@@ -6,17 +6,17 @@ from functools import partial
 from typing import Any
 
 from segeval_dist.engine import regions
-from segeval_dist.engine.cluster import Cluster, Tasks
 from segeval_dist.engine.plan import Job
 from segeval_dist.engine.regions import Region
+from segeval_dist.engine.runners import Runner, Tasks
 from segeval_dist.window import Window
 
 FAN = 4
 
 
-def tally_image(cluster: Cluster, job: Job, advance: Callable[[int], None]) -> Region:
+def tally_image(runner: Runner, job: Job, advance: Callable[[int], None]) -> Region:
     """`advance` is told the pixels of each patch that is done."""
-    with cluster.tasks() as tasks:
+    with runner.tasks() as tasks:
         root = _submit_region(tasks, job, job.window, advance)
         if root is None:
             return Region.blank(job.window)

@@ -4,28 +4,29 @@ import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Any
-
-from distributed import Client
+from typing import TYPE_CHECKING, Any
 
 from segeval_dist.campaign import Campaign
-from segeval_dist.engine.cluster import Cluster, connect
 from segeval_dist.engine.plan import Plan, make_plan
 from segeval_dist.engine.progress import progress_bar
 from segeval_dist.engine.reduction import tally_image
 from segeval_dist.engine.regions import Region
+from segeval_dist.engine.runners import Runner, open_runner
 from segeval_dist.errors import InputError
 from segeval_dist.measures import FAMILIES, Tallies, TallyKey
 from segeval_dist.result import Result
 from segeval_dist.result.scoring import score_campaign
 from segeval_dist.version import __version__
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 
 def evaluate(
     campaign: Campaign | str | os.PathLike[str],
     *,
     workers: int | None = None,
-    client: Client | str | None = None,
+    client: "Client | str | None" = None,
     block: int | None = None,
 ) -> Result:
     """Score a campaign, given as a `Campaign` or the path of its file.
@@ -34,23 +35,23 @@ def evaluate(
     `block` is the side of a block in pixels, and changes no score.
     """
     plan = make_plan(campaign if isinstance(campaign, Campaign) else Campaign.load(campaign), block)
-    with connect(workers, client) as cluster:
-        return reduce_images(plan, _tally_images(cluster, plan))
+    with open_runner(plan.pixels, workers, client) as runner:
+        return reduce_images(plan, _tally_images(runner, plan))
 
 
-def images_at_once(cluster: Cluster) -> int:
+def images_at_once(runner: Runner) -> int:
     """Enough for small images, of one task each, to keep the cluster busy."""
-    return min(max(2 * cluster.threads, 4), 256)
+    return min(max(2 * runner.threads, 4), 256)
 
 
-def _tally_images(cluster: Cluster, plan: Plan) -> list[Region]:
-    with progress_bar(plan.pixels) as advance, ThreadPoolExecutor(images_at_once(cluster)) as pool:
-        futures = [pool.submit(tally_image, cluster, job, advance) for job in plan.jobs.values()]
+def _tally_images(runner: Runner, plan: Plan) -> list[Region]:
+    with progress_bar(plan.pixels) as advance, ThreadPoolExecutor(images_at_once(runner)) as pool:
+        futures = [pool.submit(tally_image, runner, job, advance) for job in plan.jobs.values()]
         try:
             for future in as_completed(futures):
                 future.result()
         except BaseException:
-            cluster.stop()
+            runner.stop()
             pool.shutdown(cancel_futures=True)
             raise
     return [future.result() for future in futures]

@@ -13,11 +13,11 @@ from prefect.runtime import task_run
 from prefect.utilities.annotations import quote
 
 from segeval_dist.campaign import Campaign
-from segeval_dist.engine.cluster import Cluster, connect
 from segeval_dist.engine.plan import Plan, make_plan
 from segeval_dist.engine.progress import progress_bar
 from segeval_dist.engine.reduction import tally_image
 from segeval_dist.engine.regions import Region
+from segeval_dist.engine.runners import Runner, open_runner
 from segeval_dist.engine.steps import images_at_once, reduce_images
 from segeval_dist.errors import RunError
 from segeval_dist.result import Result
@@ -45,11 +45,11 @@ def plan_campaign(campaign: str, block: int | None) -> Plan:
 
 
 @task(name="tally", task_run_name="tally {image}", **_STEP)
-def tally_mosaic(image: str, plan: Plan, cluster: Cluster, advance: Callable[[int], None]) -> Region:
+def tally_mosaic(image: str, plan: Plan, runner: Runner, advance: Callable[[int], None]) -> Region:
     if task_run.run_count > 1:
         # The failure may have been a layer that was rewritten, so look at the stores afresh.
         plan.refresh(image)
-    return tally_image(cluster, plan.jobs[image], advance)
+    return tally_image(runner, plan.jobs[image], advance)
 
 
 @task(name="reduce", **_STEP)
@@ -79,12 +79,12 @@ def run_campaign(
     plan = plan_campaign(campaign, block)
     # `quote` keeps Prefect from walking through every chunk of the plan in search of its own futures.
     quoted: Any = quote(plan)
-    with connect(workers, scheduler) as cluster, progress_bar(plan.pixels) as advance:
+    with open_runner(plan.pixels, workers, scheduler) as runner, progress_bar(plan.pixels) as advance:
         regions = []
         running: deque[Any] = deque()
         for image in list(plan.jobs):
-            running.append(tally_mosaic.submit(image, quoted, quote(cluster), advance))  # type: ignore[call-overload]
-            if len(running) >= images_at_once(cluster):
+            running.append(tally_mosaic.submit(image, quoted, quote(runner), advance))  # type: ignore[call-overload]
+            if len(running) >= images_at_once(runner):
                 regions.append(running.popleft().result())
         regions += [future.result() for future in running]
     result: Result = reduce_mosaics(quoted, quote(regions))  # type: ignore[call-overload]

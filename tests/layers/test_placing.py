@@ -77,12 +77,12 @@ def test_region_ids_have_boundaries_but_no_confusion_matrix(score_pair):
 
 def test_a_labelled_pixel_without_a_grade(tmp_path, score_pair):
     grades = np.ones((100, 100), np.uint8)
-    grades[66, 3:] = 0
+    grades[66, 3] = 0
     expert = {"path": halves(50), "grades": write_zarr(tmp_path / "grades.zarr", grades)}
     with pytest.raises(InputError, match=r"grades.zarr: the pixel at row 66, column 3 .*`default_grade`"):
         score_pair(halves(50), expert, block=32)
     weighted = score_pair(halves(50), expert | {"default_grade": "not sure"}, tile=1)["confusion"]["weighted"]
-    assert np.sum(weighted) == pytest.approx(9903 * 2 / 3 + 97 / 3)
+    assert np.sum(weighted) == pytest.approx(9999 * 2 / 3 + 1 / 3)
 
 
 def test_any_number_of_grades_with_a_legend_of_their_own(score_pair):

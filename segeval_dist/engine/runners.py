@@ -1,0 +1,66 @@
+"""Where tasks run: on a Dask cluster, or right here for a job that is done before a cluster could start."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, Protocol
+
+from segeval_dist.errors import InputError
+
+INLINE_PIXELS = 2048**2
+
+
+class Tasks(Protocol):
+    """A future may be given as a part of a later task."""
+
+    def submit(self, function: Callable[..., Any], *parts: Any) -> Any:
+        """A task that shrinks its parts, and so goes before any read."""
+
+    def submit_read(self, function: Callable[..., Any], *parts: Any, done: Callable[[], None] = ...) -> Any:
+        """A task that reads pixels. It waits here while too many are in flight."""
+
+    def result(self, future: Any) -> Any: ...
+
+
+class Runner(Protocol):
+    threads: int
+
+    def tasks(self) -> AbstractContextManager[Tasks]: ...
+
+    def stop(self) -> None:
+        """Make every thread that waits for a task give up."""
+
+
+class Inline:
+    """Runs each task as it is submitted, so a future is just its value."""
+
+    threads = 1
+
+    def tasks(self) -> AbstractContextManager[Tasks]:
+        return nullcontext(self)
+
+    def stop(self) -> None:
+        pass
+
+    def submit(self, function: Callable[..., Any], *parts: Any) -> Any:
+        return function(*parts)
+
+    def submit_read(self, function: Callable[..., Any], *parts: Any, done: Callable[[], None] = lambda: None) -> Any:
+        value = function(*parts)
+        done()
+        return value
+
+    def result(self, future: Any) -> Any:
+        return future
+
+
+@contextmanager
+def open_runner(pixels: int, workers: int | None, client: Any) -> Iterator[Runner]:
+    if workers is not None and (client is not None or workers < 1):
+        raise InputError("`workers` is a number of local cores, at least 1, and does not go with a scheduler.")
+    if client is None and pixels <= INLINE_PIXELS:
+        yield Inline()
+        return
+    from segeval_dist.engine.cluster import connect
+
+    with connect(workers, client) as cluster:
+        yield cluster
