@@ -32,8 +32,12 @@ def suggest(word: str, known: Iterable[str]) -> str:
     """The mend for a mistyped word."""
     choices = list(known)
     close = get_close_matches(word.lower(), choices, n=1)
-    return f"Did you mean '{close[0]}'?" if close else f"Use one of: {', '.join(choices)}."
+    return (
+        f"Did you mean '{close[0]}'?"
+        if close
+        else f"Use one of: {', '.join(choices[:30])}{', …' * (len(choices) > 30)}."
+    )
 
 
-def shape_text(shape: Iterable[int]) -> str:
+def shape_text(shape: Iterable[object]) -> str:
     return " × ".join(map(str, shape))

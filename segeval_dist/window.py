@@ -56,6 +56,10 @@ class Window(NamedTuple):
             for column in range(self.left, self.right):
                 yield row, column
 
+    def parts(self, size: Shape) -> Iterator["Window"]:
+        """Those of `split`, in reading order."""
+        return (part for row in self.split(size) for part in row)
+
     def split(self, size: Shape) -> list[list["Window"]]:
         """Rows of windows of this size; the last of each row and column may be smaller."""
         rows, columns = size

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval_dist.blocks.labels import Labels
+from segeval_dist.blocks.labels import Labels, Samples
 from segeval_dist.blocks.points import Points
 from segeval_dist.campaign.rules import Rules
 from segeval_dist.kernels.boundary_pixels import boundary_pixels, least_sure
@@ -16,6 +16,7 @@ from segeval_dist.window import Window
 
 
 class Role(StrEnum):
+    SONAR = "sonar"
     MODEL = "prediction"
     EXPERT = "expert"
     GRADES = "grades"
@@ -25,6 +26,11 @@ class Role(StrEnum):
 class LayerKey(NamedTuple):
     role: Role
     name: str  # of the model or the expert
+
+    def __str__(self) -> str:
+        if self.role in (Role.GRADES, Role.BOUNDARY_GRADES):
+            return f"{self.role} of '{self.name}'"
+        return "sonar" if self.role is Role.SONAR else f"{self.role} '{self.name}'"
 
 
 class PairKey(NamedTuple):
@@ -52,7 +58,12 @@ class Block:
     # A seam is two lines from neighbouring blocks, whose pixels are counted there. Columns come as rows.
     is_seam: bool = False
     transposed: bool = False
+    samples: dict[str, Samples] = field(default_factory=dict)  # of the experts who give points
     _boundaries: dict[Labels, Points] = field(default_factory=dict)
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.layers
 
     def named(self, role: Role) -> dict[str, Labels]:
         return {key.name: labels for key, labels in self.layers.items() if key.role is role}

@@ -44,6 +44,15 @@ class Sides(NamedTuple):
         return Sides(self.top, left, lower.bottom, right)
 
 
+class Samples(NamedTuple):
+    """An expert's points within one block. Several may share a pixel."""
+
+    rows: Array
+    columns: Array
+    values: Array  # as in a palette
+    grades: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Labels:
     runs: Runs
@@ -80,7 +89,7 @@ class Labels:
     def pixels(self) -> int:
         """How many pixels have a label."""
         if self.has_gaps:
-            return run_kernels.covered(self.runs)
+            return int(run_kernels.lengths(self.runs) @ (self.runs.codes != 0))
         return (self.runs.starts.size - 1) * int(self.runs.ends[-1])
 
     def within(self, other: "Labels") -> "Labels":

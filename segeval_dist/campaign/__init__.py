@@ -1,6 +1,7 @@
 """What to score, as users write it down."""
 
-from segeval_dist.campaign.model import Campaign, ExpertSpec, ImageSpec, LayerSpec
+from segeval_dist.campaign.model import Campaign
 from segeval_dist.campaign.rules import Rules
+from segeval_dist.campaign.sections import ExpertSpec, GridSpec, ImageSpec, LayerSpec
 
-__all__ = ["Campaign", "ExpertSpec", "ImageSpec", "LayerSpec", "Rules"]
+__all__ = ["Campaign", "ExpertSpec", "GridSpec", "ImageSpec", "LayerSpec", "Rules"]

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainValidator
 
+from segeval_dist.values import Value, folded, parse_colour
+
 
 def _name(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float) or not str(value).strip():
@@ -30,14 +32,26 @@ def number(value: Any) -> int | float:
     return int(real) if real.is_integer() else real
 
 
-def _code(value: Any) -> int:
+def stored(value: Any) -> Value:
+    """A value of a layer: a number wherever it reads as one, else text, which may be a colour."""
+    if isinstance(value, tuple):
+        return ", ".join(map(str, value))
+    if value is None or isinstance(value, dict | list):
+        raise ValueError(
+            "a value is needed here. A colour needs quotes, as in '#ff0000', or YAML takes it for a comment"
+        )
     try:
-        code = number(value)
+        return number(value)
     except ValueError:
-        code = None
-    if not isinstance(code, int):
-        raise ValueError(f"'{value}' is not a whole number. Write the stored code first, as in {{1: rock}}")
-    return code
+        return str(value).strip()
+
+
+def _code(value: Any) -> Value:
+    code = stored(value)
+    # Not colour names, of which some, such as coral, are also classes.
+    if isinstance(code, int) or (isinstance(code, str) and not code.isalpha() and parse_colour(code) is not None):
+        return code
+    raise ValueError(f"'{value}' is not a whole number or a colour. Write the stored code first, as in {{1: rock}}")
 
 
 def _weight(value: Any) -> Fraction:
@@ -57,6 +71,15 @@ def as_list(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else [value]
 
 
+def as_plane(value: Any) -> int | dict[str, int] | None:
+    try:
+        if isinstance(value, dict):
+            return {str(axis): int(place) for axis, place in value.items()}
+        return None if value is None else int(value)
+    except (ValueError, TypeError):
+        raise ValueError("a whole number is needed here, or one for each axis as in {time: 0, z: 3}") from None
+
+
 def distinct_keys(convert: Any) -> BeforeValidator:
     """Refuse keys such as 1 and 01, of which a mapping would silently keep the last."""
 
@@ -71,8 +94,8 @@ def distinct_keys(convert: Any) -> BeforeValidator:
 
 
 Name = Annotated[str, PlainValidator(_name)]
-Number = Annotated[int | float, PlainValidator(number)]
-Code = Annotated[int, PlainValidator(_code)]
+Stored = Annotated[Value, PlainValidator(stored)]
+Code = Annotated[Value, PlainValidator(_code)]
 Weight = Annotated[Fraction, PlainValidator(_weight)]
 DISTINCT_NAMES = distinct_keys(_name)
-DISTINCT_CODES = distinct_keys(_code)
+DISTINCT_VALUES = distinct_keys(lambda key: folded(stored(key)))

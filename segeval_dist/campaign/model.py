@@ -6,82 +6,26 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, ValidationError
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError
 from pydantic import field_validator as check_field
 from pydantic import model_validator as check_model
 
-from segeval_dist.campaign.fields import DISTINCT_CODES, DISTINCT_NAMES, Code, Name, Number, Weight, as_list
+from segeval_dist.campaign.fields import DISTINCT_NAMES, DISTINCT_VALUES, Code, Name, Weight, as_list, stored
 from segeval_dist.campaign.problems import Problem, explain
 from segeval_dist.campaign.rules import MAX_CLASSES, MAX_GRADES, MAX_TILE, Rules
+from segeval_dist.campaign.sections import ExpertSpec, GridSpec, ImageSpec, LayerSpec, Section
 from segeval_dist.campaign.yaml_file import YamlFile
 from segeval_dist.errors import InputError, suggest
+from segeval_dist.values import Value, folded
 
 DEFAULT_GRADES = {"sure": Fraction(2, 3), "moderately sure": Fraction(1, 2), "not sure": Fraction(1, 3)}
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    @classmethod
-    def _as_mapping(cls, value: Any) -> Any:
-        return value
-
-    @check_model(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, value: Any) -> Any:
-        value = cls._as_mapping(value)
-        for key in value if isinstance(value, dict) else ():
-            if key not in cls.model_fields:
-                raise Problem(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}", key)
-        return value
-
-
-class LayerSpec(Section):
-    path: Any
-    nodata: Annotated[tuple[Number, ...] | None, BeforeValidator(as_list)] = None
-    classes: Annotated[dict[Code, Name | None] | None, DISTINCT_CODES] = None
-    offset: tuple[int, int] | None = None
-
-    @classmethod
-    def _as_mapping(cls, value: Any) -> Any:
-        return value if isinstance(value, dict | cls) else {"path": value}
-
-    @check_field("path")
-    @classmethod
-    def _check_path(cls, path: Any) -> Any:
-        if isinstance(path, str | os.PathLike) and os.fspath(path).strip():
-            return os.fspath(path)
-        if not hasattr(path, "shape"):
-            raise ValueError("a path is needed here")
-        return path
-
-
-class ExpertSpec(LayerSpec):
-    grades: LayerSpec | None = None
-    boundary_grades: LayerSpec | None = None
-    default_grade: Name | None = None
-
-
-class ImageSpec(Section):
-    sonar: LayerSpec | None = None
-    predictions: Annotated[dict[Name, LayerSpec | None], DISTINCT_NAMES] = {}
-    experts: Annotated[dict[Name, ExpertSpec | None], DISTINCT_NAMES] = {}
-
-    @check_field("predictions", "experts", mode="before")
-    @classmethod
-    def _allow_empty(cls, layers: Any) -> Any:
-        return {} if layers is None else layers
-
-    @property
-    def present_experts(self) -> dict[str, ExpertSpec]:
-        return {name: expert for name, expert in self.experts.items() if expert is not None}
 
 
 class Campaign(Section):
     """Images, their models' predictions and their experts' labels. The keys are those of a campaign file."""
 
     name: Name = "campaign"
-    classes: Annotated[dict[Code, Name], Field(min_length=1, max_length=MAX_CLASSES), DISTINCT_CODES] | None = None
+    classes: Annotated[dict[Code, Name], Field(min_length=1, max_length=MAX_CLASSES), DISTINCT_VALUES] | None = None
     grades: Annotated[dict[Name, Weight], DISTINCT_NAMES, Field(min_length=1, max_length=MAX_GRADES)] = DEFAULT_GRADES
     tile: Annotated[int, Field(ge=1, le=MAX_TILE)] = 32
     measures: Annotated[tuple[Name, ...], BeforeValidator(as_list), Field(min_length=1)] = (
@@ -90,6 +34,7 @@ class Campaign(Section):
     )
     unclassified: Literal["error", "ignore"] = "error"
     image_weights: Literal["labelled", "equal"] = "labelled"
+    grid: GridSpec | None = None
     images: Annotated[dict[Name, ImageSpec], DISTINCT_NAMES, Field(min_length=1)]
 
     _file: Path | None = PrivateAttr(None)
@@ -136,15 +81,19 @@ class Campaign(Section):
             equal_images=self.image_weights == "equal",
         )
 
+    @property
+    def grade_codes(self) -> dict[Value, int]:
+        """The stored code of each grade, by that code and by its folded name."""
+        by_name = {folded(stored(name)): code for code, name in enumerate(self.grades, 1)}
+        return {code: code for code in by_name.values()} | by_name
+
     def grade_code(self, grade: str) -> int:
-        """The stored code of a grade that is given by name or by code."""
-        by_code = {str(code): code for code in range(1, len(self.grades) + 1)}
-        return (by_code | {name: code for code, name in enumerate(self.grades, 1)})[grade]
+        return self.grade_codes[folded(stored(grade))]
 
     @check_field("classes")
     @classmethod
-    def _check_classes(cls, classes: dict[int, str] | None) -> dict[int, str] | None:
-        codes: dict[str, int] = {}
+    def _check_classes(cls, classes: dict[Value, str] | None) -> dict[Value, str] | None:
+        codes: dict[str, Value] = {}
         for code, name in (classes or {}).items():
             if codes.setdefault(name, code) != code:
                 raise ValueError(
@@ -185,9 +134,8 @@ class Campaign(Section):
     def _check_expert(self, expert: ExpertSpec, at: tuple[str, ...]) -> None:
         self._check_legend(expert, at)
         named: list[tuple[str | None, tuple[str, ...]]] = [(expert.default_grade, ("default_grade",))]
-        for key in ("grades", "boundary_grades"):
-            layer = getattr(expert, key)
-            named += [(grade, (key, "classes")) for grade in ((layer and layer.classes) or {}).values()]
+        for key, layer in expert.parts.items():
+            named += [(grade, (key, "classes")) for grade in (layer.classes or {}).values()]
         for grade, keys in named:
             try:
                 if grade is not None:
@@ -196,12 +144,12 @@ class Campaign(Section):
                 raise Problem(f"'{grade}' is not a grade. {suggest(str(grade), self.grades)}", *at, *keys) from None
 
     def _check_legend(self, layer: LayerSpec | None, at: tuple[str, ...]) -> None:
-        if layer is None or layer.classes is None:
+        if layer is None or (layer.classes is None and not layer.scores):
             return
         if self.classes is None:
-            raise Problem("a layer's legend names the campaign's classes. Add `classes` at the top", *at)
+            raise Problem("a legend or scores need the campaign's classes. Add `classes` at the top", *at)
         known = set(self.classes.values())
-        for name in layer.classes.values():
+        for name in (layer.classes or {}).values():
             if name is not None and name not in known:
                 mend = suggest(name, self.classes.values())
                 raise Problem(f"'{name}' is not one of the campaign's classes. {mend}", *at, "classes")

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from segeval_dist.cli import scoring
+from segeval_dist.cli import preparing, scoring
+from segeval_dist.cli.options import add_cluster, add_nodata
 from segeval_dist.version import __version__
 
 
@@ -15,57 +16,73 @@ def build_parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"segeval {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-
-    def command(name: str, action: object, purpose: str) -> ArgumentParser:
-        subparser = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
-        subparser.set_defaults(command=action)
-        return subparser
-
-    demo = command("demo", scoring.demo, "write a small synthetic campaign and run it")
-    demo.add_argument(
-        "folder",
-        nargs="?",
-        type=Path,
-        default=Path("segeval-demo"),
-        metavar="DIR",
-        help="default: %(default)s",
-    )
-    _add_json(demo)
-    _add_cluster(demo)
-
-    evaluate = command("evaluate", scoring.evaluate, "score a campaign on Dask and print a summary")
-    evaluate.add_argument("campaign", nargs="?", metavar="CAMPAIGN", help="the campaign file")
-    _add_outputs(evaluate)
-    quick = evaluate.add_argument_group("without a campaign file")
-    quick.add_argument("--prediction", action="append", metavar="PATH", help="a model's map; may be repeated")
-    quick.add_argument("--expert", action="append", metavar="PATH", help="an expert's labels; may be repeated")
-    quick.add_argument(
-        "--nodata",
-        action="append",
-        metavar="VALUE",
-        help="a value that means no class, or `none`; may be repeated",
-    )
-    _add_cluster(evaluate)
-
-    run = command("run", scoring.run, "score a campaign as a Prefect flow, with retries")
-    run.add_argument("campaign", metavar="CAMPAIGN", help="the campaign file")
-    _add_outputs(run)
-    _add_cluster(run)
+    for command, add_options, purpose in [
+        (scoring.demo, _demo, "write a small synthetic campaign and run it"),
+        (preparing.init, _init, "draft a campaign file from files or folders"),
+        (preparing.check, _check, "show each layer's grid, values and overlap, without scoring"),
+        (scoring.evaluate, _evaluate, "score a campaign on Dask and print a summary"),
+        (scoring.run, _run, "score a campaign as a Prefect flow, with retries"),
+        (preparing.convert, _convert, "write layers as checksummed Zarr on the grid"),
+    ]:
+        subparser = commands.add_parser(
+            command.__name__, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
+        )
+        subparser.set_defaults(command=command)
+        add_options(subparser)
+        add_cluster(subparser)
     return parser
 
 
-def _add_json(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the whole result instead of a summary")
+def _demo(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", nargs="?", type=Path, default=Path("segeval-demo"), metavar="DIR", help="default: %(default)s"
+    )
+    _add_scoring(parser)
 
 
-def _add_outputs(parser: ArgumentParser) -> None:
-    _add_json(parser)
+def _run(parser: ArgumentParser, count: str | None = None) -> None:
+    parser.add_argument("campaign", nargs=count, metavar="CAMPAIGN", help="the campaign file")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write result.json and its schema here")
+    _add_scoring(parser)
 
 
-def _add_cluster(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("where it runs")
-    place = group.add_mutually_exclusive_group()
-    place.add_argument("--workers", type=int, metavar="N", help="local cores to use; default: all")
-    place.add_argument("--scheduler", metavar="ADDRESS", help="an existing Dask cluster, as tcp://host:8786")
-    group.add_argument("--block", type=int, metavar="N", help="block side in pixels; default: from the chunks")
+def _evaluate(parser: ArgumentParser) -> None:
+    _run(parser, "?")
+    quick = parser.add_argument_group("without a campaign file")
+    quick.add_argument("--prediction", action="append", metavar="PATH", help="a model's map; may be repeated")
+    quick.add_argument("--expert", action="append", metavar="PATH", help="an expert's labels; may be repeated")
+    add_nodata(quick)
+
+
+def _init(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="layers whose names tell their roles, or one folder of them"
+    )
+    for role, what in [("prediction", "a model's map"), ("expert", "an expert's labels"), ("sonar", "the image")]:
+        parser.add_argument(f"--{role}", action="append", metavar="PATH", help=f"{what}, or a folder with one an image")
+    parser.add_argument("--out", type=Path, default=Path("campaign.yaml"), metavar="FILE", help="default: %(default)s")
+
+
+def _check(parser: ArgumentParser) -> None:
+    parser.add_argument("campaign", metavar="CAMPAIGN", help="the campaign file")
+    parser.add_argument("--image", action="append", metavar="NAME", help="only this image; may be repeated")
+
+
+def _convert(parser: ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="a campaign file, or one layer")
+    parser.add_argument("--out", type=Path, required=True, metavar="PATH", help="a new folder, or the new Zarr array")
+    campaign = parser.add_argument_group("for a campaign")
+    campaign.add_argument("--image", action="append", metavar="NAME", help="only this image; may be repeated")
+    campaign.add_argument("--only", action="append", metavar="NAME", help="only this model or expert, or `sonar`")
+    single = parser.add_argument_group("for one layer")
+    single.add_argument("--grid", metavar="RASTER", help="a raster whose grid to use; default: the layer's own")
+    single.add_argument("--resolution", type=float, metavar="SIZE", help="or the cell size of a new grid")
+    single.add_argument("--grid-crs", metavar="CRS", help="and its CRS; default: the layer's own")
+    add_nodata(single)
+    for key in preparing.FILE_KEYS:
+        single.add_argument(f"--{key}", help=f"as `{key}` in a campaign file")
+
+
+def _add_scoring(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the whole result instead of a summary")
+    parser.add_argument("--block", type=int, metavar="N", help="block side in pixels; default: from the chunks")

@@ -1,10 +1,10 @@
 """The commands that score: `demo`, `evaluate` and `run`."""
 
-import sys
 from argparse import Namespace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
+from segeval_dist.cli.options import nodata_values, say
 from segeval_dist.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ def demo(options: Namespace) -> None:
     from segeval_dist.lab.demo import write_demo
 
     options.campaign, options.out = write_demo(options.folder), options.folder / "out"
-    _say(f"The synthetic survey and its campaign are in {options.campaign}.")
+    say(f"The synthetic survey and its campaign are in {options.campaign}.")
     run(options)
 
 
@@ -38,7 +38,7 @@ def run(options: Namespace) -> None:
     _load(options)
     from segeval_dist.service.launch import launch
 
-    _say("Running the Prefect flow…")
+    say("Running the Prefect flow…")
     out = None if options.out is None else str(options.out.absolute())
     _show(launch(str(options.campaign), out, options.workers, options.scheduler, options.block), options)
 
@@ -66,7 +66,7 @@ def _campaign(options: Namespace) -> "Campaign":
     if options.campaign is not None or not (options.prediction and options.expert):
         raise InputError("Give either a campaign file, or both --prediction and --expert.")
     _check_out(options)
-    nodata = options.nodata and [value for value in options.nodata if value.lower() not in ("none", "[]")]
+    nodata = nodata_values(options)
     layers = {"predictions": _named(options.prediction, nodata), "experts": _named(options.expert, nodata)}
     return Campaign(images={"image": layers})
 
@@ -82,7 +82,3 @@ def _named(paths: list[str], nodata: list[str] | None) -> dict[str, Any]:
 
 def _show(result: "Result", options: Namespace) -> None:
     print(result.to_json() if options.json else result)
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)

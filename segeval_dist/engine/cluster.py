@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
@@ -32,9 +33,17 @@ _LOCAL_SETTINGS = {
 }
 
 
+# Tasks for a cluster in this process. Only their keys are sent, so a caller's arrays are never copied.
+_waiting: dict[str, Callable[..., Any]] = {}
+
+
+def _run_waiting(key: str, *parts: Any) -> Any:
+    return _waiting[key](*parts)
+
+
 class Cluster:
-    def __init__(self, client: Client) -> None:
-        self.client = client
+    def __init__(self, client: Client, shares_memory: bool) -> None:
+        self.client, self.shares_memory = client, shares_memory
         self.threads = self._count_threads()
         self._reads = 0
         self._changed = threading.Condition()
@@ -132,6 +141,7 @@ class ClusterTasks:
         self, function: Callable[..., Any], parts: tuple[Any, ...], read_done: Callable[[], None] | None
     ) -> Future[Any]:
         def on_done(future: Future[Any]) -> None:
+            _waiting.pop(key, None)
             if future.status == "error":
                 self._failed = self._failed or future
             elif read_done and future.status == "finished":
@@ -140,6 +150,8 @@ class ClusterTasks:
 
         # A key of its own, or Dask would serve an earlier result for a file that has changed since.
         key = f"{getattr(function, 'func', function).__name__}-{uuid.uuid4().hex}"
+        if self._cluster.shares_memory:
+            _waiting[key], function = function, partial(_run_waiting, key)
         future: Future[Any] = self._cluster.client.submit(function, *parts, key=key, priority=int(read_done is None))
         self._futures.add(future)
         future.add_done_callback(on_done)
@@ -150,12 +162,13 @@ class ClusterTasks:
 def connect(workers: int | None = None, client: Client | str | None = None) -> Iterator[Cluster]:
     """The user's client, the scheduler at an address, or else a cluster in this process."""
     with ExitStack() as stack:
+        is_local = client is None
         if client is None:
             client = stack.enter_context(_local_client(workers or CPU_COUNT))
         elif isinstance(client, str):
             client = stack.enter_context(_remote_client(client))
         assert isinstance(client, Client)
-        cluster = Cluster(client)
+        cluster = Cluster(client, shares_memory=is_local)
         stack.callback(cluster.stop)
         yield cluster
 

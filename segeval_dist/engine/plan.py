@@ -10,8 +10,10 @@ from segeval_dist.blocks.frame import Frame
 from segeval_dist.campaign import Campaign, Rules
 from segeval_dist.engine.sizes import Sizes, choose_sizes
 from segeval_dist.errors import InputError, suggest
+from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.opening import open_image
+from segeval_dist.layers.patterns import expand
 from segeval_dist.measures import FAMILIES
 from segeval_dist.window import Window
 
@@ -59,21 +61,21 @@ class Plan:
 
     def refresh(self, image: str) -> None:
         """List an image's stores again."""
-        self.jobs[image] = _job(self.campaign, self.families, self.block, image)
+        self.jobs[image] = _job(self.campaign, Opener(self.campaign.folder), self.families, self.block, image)
 
 
 def make_plan(campaign: Campaign, block: int | None = None) -> Plan:
     started = time.perf_counter()
     if block is not None and not 1 <= block <= MAX_BLOCK:
         raise InputError(f"The block side must be from 1 to {MAX_BLOCK} pixels, not {block}.")
-    families = _families(campaign)
+    families, campaign, opener = families_of(campaign), expand(campaign), Opener(campaign.folder)
     names = [name for name, image in campaign.images.items() if image.present_experts]
     with ThreadPoolExecutor(OPENING_THREADS) as pool:
-        jobs = list(pool.map(partial(_job, campaign, families, block), names))
+        jobs = list(pool.map(partial(_job, campaign, opener, families, block), names))
     return Plan(campaign, families, block, dict(zip(names, jobs, strict=True)), started)
 
 
-def _families(campaign: Campaign) -> tuple[str, ...]:
+def families_of(campaign: Campaign) -> tuple[str, ...]:
     for name in campaign.measures:
         if name not in (*FAMILIES, "all"):
             mend = suggest(name, [*FAMILIES, "all"])
@@ -81,8 +83,8 @@ def _families(campaign: Campaign) -> tuple[str, ...]:
     return tuple(name for name in FAMILIES if name in campaign.measures or "all" in campaign.measures)
 
 
-def _job(campaign: Campaign, families: tuple[str, ...], block: int | None, name: str) -> Job:
-    image, rules = open_image(campaign, name), campaign.rules
+def _job(campaign: Campaign, opener: Opener, families: tuple[str, ...], block: int | None, name: str) -> Job:
+    image, rules = open_image(campaign, name, opener), campaign.rules
     sizes = choose_sizes(image, rules.tile, block)
     searches = Window.of(image.shape).coarsened(sizes.block).area * len(image.models) * len(image.experts)
     return Job(image, rules, families, sizes, max(FAR_POINTS // searches, sum(sizes.block)))

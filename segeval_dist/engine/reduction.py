@@ -9,6 +9,7 @@ from segeval_dist.engine import regions
 from segeval_dist.engine.plan import Job
 from segeval_dist.engine.regions import Region
 from segeval_dist.engine.runners import Runner, Tasks
+from segeval_dist.layers.raster_layer import OutsideLegend
 from segeval_dist.window import Window
 
 FAN = 4
@@ -16,6 +17,13 @@ FAN = 4
 
 def tally_image(runner: Runner, job: Job, advance: Callable[[int], None]) -> Region:
     """`advance` is told the pixels of each patch that is done."""
+    try:
+        return _reduce(runner, job, advance)
+    except OutsideLegend as error:
+        raise job.image.explain(error) from None
+
+
+def _reduce(runner: Runner, job: Job, advance: Callable[[int], None]) -> Region:
     with runner.tasks() as tasks:
         root = _submit_region(tasks, job, job.window, advance)
         if root is None:

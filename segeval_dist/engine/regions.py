@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 
 from segeval_dist.blocks.block import Block
 from segeval_dist.blocks.frame import Frame
@@ -31,17 +31,16 @@ class Region:
 
 
 def tally_patch(job: Job, patch: Window) -> Region:
-    layout = patch.split(job.sizes.block)
-    blocks = job.image.blocks(patch, (window for row in layout for window in row), job.rules)
-    regions = [_tally_block(job, next(blocks), window) for row in layout for window in row]
-    return join(job, len(layout[0]), *regions)
+    windows = list(patch.parts(job.sizes.block))
+    regions = list(map(partial(_tally_block, job), job.image.blocks(patch, windows, job.rules), windows))
+    return join(job, sum(window.top == patch.top for window in windows), *regions)
 
 
 def _tally_block(job: Job, block: Block, window: Window) -> Region:
     frame = job.frame(window)
     has_seams = not frame.is_whole and any(FAMILIES[name].needs_seams for name in job.families)
     outline = Outline.of(block, window) if has_seams else Outline(window, {})
-    return Region(outline, _settle(job, _tally(job, block), frame), int(bool(block.layers)))
+    return Region(outline, _settle(job, _tally(job, block), frame), int(not block.is_blank))
 
 
 def join(job: Job, across: int, *regions: Region) -> Region:

@@ -1,6 +1,7 @@
 """Where tasks run: on a Dask cluster, or right here for a job that is done before a cluster could start."""
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Protocol
 
@@ -54,13 +55,26 @@ class Inline:
 
 
 @contextmanager
-def open_runner(pixels: int, workers: int | None, client: Any) -> Iterator[Runner]:
+def open_runner(pixels: int | None, workers: int | None, client: Any) -> Iterator[Runner]:
+    """`pixels` is the size of the job, where that is known."""
     if workers is not None and (client is not None or workers < 1):
         raise InputError("`workers` is a number of local cores, at least 1, and does not go with a scheduler.")
-    if client is None and pixels <= INLINE_PIXELS:
+    if client is None and pixels is not None and pixels <= INLINE_PIXELS:
         yield Inline()
         return
     from segeval_dist.engine.cluster import connect
 
     with connect(workers, client) as cluster:
         yield cluster
+
+
+def run_each(runner: Runner, reads: Iterable[Callable[[], Any]]) -> Iterator[Any]:
+    """The results of independent tasks, in order."""
+    with runner.tasks() as tasks:
+        running: deque[Any] = deque()
+        for read in reads:
+            running.append(tasks.submit_read(read))
+            if len(running) > 8 * runner.threads:
+                yield tasks.result(running.popleft())
+        while running:
+            yield tasks.result(running.popleft())

@@ -10,6 +10,7 @@ from math import gcd, isqrt, lcm, log2
 from typing import NamedTuple
 
 from segeval_dist.layers.image import Image
+from segeval_dist.layers.raster_layer import RasterLayer
 from segeval_dist.window import Shape
 
 BLOCK_PIXELS = 2048**2
@@ -33,7 +34,7 @@ def choose_sizes(image: Image, tile: int, block: int | None) -> Sizes:
     chunkings = tuple(
         _Chunking(layer.raster.chunks, layer.corner)
         for layer in image.layers.values()
-        if layer.raster.chunks and layer.scale == 1
+        if isinstance(layer, RasterLayer) and layer.raster.chunks and layer.scale == 1
     )
     if block is not None:
         side = _round_up(block, tile)

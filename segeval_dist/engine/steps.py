@@ -4,16 +4,18 @@ import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from segeval_dist.campaign import Campaign
-from segeval_dist.engine.plan import Plan, make_plan
+from segeval_dist.engine.plan import Job, Plan, make_plan
 from segeval_dist.engine.progress import progress_bar
 from segeval_dist.engine.reduction import tally_image
 from segeval_dist.engine.regions import Region
 from segeval_dist.engine.runners import Runner, open_runner
 from segeval_dist.errors import InputError
-from segeval_dist.measures import FAMILIES, Tallies, TallyKey
+from segeval_dist.measures import FAMILIES, TallyKey
+from segeval_dist.measures.family import Tally
 from segeval_dist.result import Result
 from segeval_dist.result.scoring import score_campaign
 from segeval_dist.version import __version__
@@ -65,12 +67,19 @@ def reduce_images(plan: Plan, regions: Sequence[Region]) -> Result:
             f"{campaign.source}: there is nothing to score, as no expert has labelled a pixel. "
             "Check the experts' layers, their `nodata` and the classes."
         )
-    empty = {name: FAMILIES[name].tally_type.empty(campaign.rules) for name in plan.families}
-    tallies: dict[str, Tallies] = {}
-    for job, region in zip(plan.jobs.values(), regions, strict=True):
-        keys = [TallyKey(f, model, e) for f in plan.families for model in job.image.models for e in job.image.experts]
-        tallies[job.image.name] = {key: region.tallies.get(key, empty[key.family]) for key in keys}
-    return Result(score_campaign(campaign, tallies) | {"run": _run_facts(plan, regions)})
+    images = {job.image.name: _complete(job, region) for job, region in zip(plan.jobs.values(), regions, strict=True)}
+    has_colours = any(layer.is_colour for job in plan.jobs.values() for layer in job.image.layers.values())
+    return Result(score_campaign(campaign, images, has_colours) | {"run": _run_facts(plan, regions)})
+
+
+def _complete(job: Job, region: Region) -> dict[TallyKey, Tally | None]:
+    """A tally for each family, model and expert: empty where nothing was labelled, None where it does not apply."""
+    tallies: dict[TallyKey, Tally | None] = {}
+    for name, model, expert in product(job.families, job.image.models, job.image.experts):
+        key, family = TallyKey(name, model, expert), FAMILIES[name]
+        applies = family.takes_points or not job.image.gives_points(expert)
+        tallies[key] = (region.tallies.get(key) or family.tally_type.empty(job.rules)) if applies else None
+    return tallies
 
 
 def _run_facts(plan: Plan, regions: Sequence[Region]) -> dict[str, Any]:
@@ -89,9 +98,10 @@ def _run_facts(plan: Plan, regions: Sequence[Region]) -> dict[str, Any]:
         "inputs": {
             job.image.name: {
                 "shape": list(job.image.shape),
+                **(job.image.georef.facts() if job.image.georef else {}),
                 "block": list(job.sizes.block),
                 "layers": [
-                    {"role": key.role.value, "name": key.name, **layer.raster.facts()}
+                    {"role": key.role.value, "name": key.name, **layer.facts()}
                     for key, layer in job.image.layers.items()
                 ],
             }

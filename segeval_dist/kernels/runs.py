@@ -158,13 +158,22 @@ def place(source: Runs, scale: int, top: int, left: int, height: int, width: int
 
 
 @kernel
-def covered(runs: Runs) -> int:
-    """How many pixels have a label."""
-    total = 0
+def lengths(runs: Runs) -> Array:
+    sizes = np.empty(runs.ends.size, np.int64)
     for row in range(runs.starts.size - 1):
         begin = 0
         for run in range(runs.starts[row], runs.starts[row + 1]):
-            end = i64(runs.ends[run])
-            total += (end - begin) * (runs.codes[run] != 0)
-            begin = end
-    return total
+            sizes[run], begin = runs.ends[run] - begin, i64(runs.ends[run])
+    return sizes
+
+
+@kernel
+def codes_at(runs: Runs, rows: Array, columns: Array) -> Array:
+    codes = np.empty(rows.size, np.int32)
+    for point in range(rows.size):
+        low, high = i64(runs.starts[rows[point]]), i64(runs.starts[rows[point] + 1]) - 1
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if runs.ends[middle] <= columns[point] else (low, middle)
+        codes[point] = runs.codes[low]
+    return codes

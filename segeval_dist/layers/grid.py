@@ -1,70 +1,134 @@
-"""An image's grid, and where each of its layers sits on it."""
+"""An image's grid, and where each of its layers lies on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from segeval_dist.errors import InputError, shape_text
-from segeval_dist.layers.raster import Raster
+from segeval_dist.kernels.jit import Array
+from segeval_dist.layers.geo import TOLERANCE, Georef, covering, crs_name, lattice
+from segeval_dist.layers.sources import PIXELS, RasterSource, Source, VectorSource
+from segeval_dist.layers.vectors.projection import to_pixels
 from segeval_dist.window import Shape, Window
 
 # Squared distances between pixels stay exact in a double.
 MAX_SIDE = 2**25
+MAX_PIXELS = 2**42
 
 
-class Placed(NamedTuple):
-    raster: Raster
-    offset: tuple[int, int] | None
+class Spot(NamedTuple):
+    """Where a raster lies if it needs no warp."""
 
-    @property
-    def window(self) -> Window:
-        return Window.of(self.raster.shape).shifted(*(self.offset or (0, 0)))
+    corner: tuple[int, int]
+    scale: int
+    placement: str
+
+    def window(self, shape: Shape) -> Window:
+        return Window.of((shape[0] * self.scale, shape[1] * self.scale)).shifted(*self.corner)
 
 
 @dataclass(frozen=True)
 class Grid:
-    source: str  # the layer that set it
-    base: Shape  # that layer's shape, which layers without an offset must have
-    extent: Window  # the base, extended to cover every expert
+    """Positions here are counted from the corner of the base. The image itself starts at that of the extent."""
+
+    source: str  # what set it
+    base: Shape  # which layers without coordinates or an offset must have
+    georef: Georef | None
+    extent: Window
     tile: int
 
     @classmethod
-    def choose(cls, experts: list[Placed], sonar: list[Placed], predictions: list[Placed], tile: int) -> Self:
-        labelled = reduce(Window.hull, (expert.window for expert in experts if expert.offset), Window(0, 0, 0, 0))
-        source, base = experts[0].raster.name, (labelled.bottom, labelled.right)
-        if whole := [layer.raster for layer in (*experts, *sonar) if layer.offset is None]:
-            source, base = whole[0].name, whole[0].shape
-        elif whole := [layer.raster for layer in predictions if layer.offset is None]:
-            # A prediction smaller than the experts' labels can only be one with a value per tile.
-            largest = max(whole, key=lambda raster: raster.shape)
-            if largest.shape[0] >= base[0] and largest.shape[1] >= base[1]:
-                source, base = largest.name, largest.shape
-        extent = Window.of(base).hull(labelled)
-        if max(extent.shape) > MAX_SIDE:
-            raise InputError(
-                f"{source}: the grid would be {shape_text(extent.shape)} pixels, and the longest side allowed is "
-                f"{MAX_SIDE}. Check each `offset`, or split the image."
-            )
-        return cls(source, base, extent, tile)
+    def of(cls, source: str, base: Shape, georef: Georef | None, tile: int) -> Self:
+        return cls(source, base, georef, Window.of(base), tile).covering([])
 
-    def locate(self, layer: Placed) -> tuple[tuple[int, int], int]:
-        """A layer's corner on the grid, and the side of its values in pixels."""
-        raster, offset = layer
-        corner = layer.window.within(self.extent)[:2]
-        if offset is not None:
-            if not layer.window.overlap(self.extent).area:
-                raise InputError(
-                    f"{raster.name}: at offset {list(offset)} it lies outside the grid of "
-                    f"{shape_text(self.base)} pixels. Correct `offset`, which is [row, column]."
-                )
-            return corner, 1
-        if raster.shape == self.base:
-            return corner, 1
+    def covering(self, footprints: list[Window]) -> Self:
+        extent = reduce(Window.hull, (window for window in footprints if window.area), self.extent)
+        if max(extent.shape) > MAX_SIDE or extent.area > MAX_PIXELS:
+            raise InputError(
+                f"{self.source}: to cover every expert the grid would be {shape_text(extent.shape)} pixels, beyond the "
+                "limits of 2^25 a side and 2^42 in all. Check each `crs` and `offset`, the resolution, and any stray "
+                "coordinates."
+            )
+        return replace(self, extent=extent)
+
+    def footprint(self, source: Source) -> Window:
+        if isinstance(source, VectorSource):
+            pixels = self.project(source, source.codes > 0)[0]
+            if source.features.is_points:
+                return covering(*(np.floor(pixels) + 0.5).T)
+            return covering(pixels[:, ::2], pixels[:, 1::2])
+        if spot := self.locate(source):
+            return Window.of(self.base) if spot.placement == "per tile" else spot.window(source.raster.shape)
+        assert source.georef and self.georef
+        return covering(*source.georef.onto(self.georef, *lattice(Window.of(source.raster.shape), 64)))
+
+    def locate(self, source: RasterSource) -> Spot | None:
+        """None for a raster that must be warped."""
+        if source.georef and self.georef:
+            return self._by_coordinates(source, source.georef, self.georef)
+        shape = source.raster.shape
+        if source.offset is not None:
+            return Spot(source.offset, 1, "offset")
+        if shape == self.base:
+            return Spot((0, 0), 1, "same shape")
         tiles = Window.of(self.base).coarsened((self.tile, self.tile)).shape
-        if all(raster.shape[axis] in (self.base[axis] // self.tile, tiles[axis]) for axis in (0, 1)):
-            return corner, self.tile
+        if all(shape[axis] in (self.base[axis] // self.tile, tiles[axis]) for axis in (0, 1)):
+            return Spot((0, 0), self.tile, "per tile")
         raise InputError(
-            f"{raster.name}: its shape is {shape_text(raster.shape)}, but the grid, from {self.source}, is "
+            f"{source.name}: its shape is {shape_text(shape)}, but the grid, from {self.source}, is "
             f"{shape_text(self.base)}. Give it the grid's shape, one value per tile of {self.tile} pixels "
             f"({shape_text(tiles)}), or an `offset: [row, column]`."
         )
+
+    def project(self, source: VectorSource, chosen: Array) -> tuple[Array, Array]:
+        """As `projection.to_pixels`."""
+        features, georef = source.features, self.georef
+        if not chosen[features.owners].any():
+            return features.coordinates[:0], features.owners[:0]
+        if source.crs == PIXELS or (source.crs is None and georef is None):
+            # A GIS shows a picture without coordinates below the x axis.
+            down = -1.0 if np.median(features.coordinates[:, 1::2]) < 0 else 1.0
+            return to_pixels(features, chosen, Georef((1.0, 0.0, 0.0, 0.0, down, 0.0), None), None)
+        if georef is None:
+            raise InputError(
+                f"{source.name}: it has coordinates, but the grid, from {self.source}, has none. Name a layer that has "
+                "as `grid`, or write `crs: pixels` if they are columns and rows."
+            )
+        self._check_crs(source.name, source.crs, georef)
+        return to_pixels(features, chosen, georef, source.crs)
+
+    def _by_coordinates(self, source: RasterSource, own: Georef, georef: Georef) -> Spot | None:
+        if source.offset is not None:
+            raise InputError(
+                f"{source.name}: it has coordinates, which place it. Remove `offset`, or add `crs: pixels`."
+            )
+        spot = aligned(source.raster.shape, own, georef)
+        # Where the very same cells are meant, the name of the CRS does not matter.
+        if spot is None or spot.corner != (0, 0) or spot.scale > 1:
+            self._check_crs(source.name, own.crs, georef)
+        return spot
+
+    def _check_crs(self, name: str, crs: str | None, georef: Georef) -> None:
+        if (crs is None) != (georef.crs is None):
+            unnamed, named = (name, self.source) if crs is None else (self.source, name)
+            raise InputError(
+                f"{unnamed}: it names no CRS, but {named} is in {crs_name(crs or georef.crs or '')}. Say which it is "
+                "in with `crs`, such as EPSG:4326 for GPS longitudes and latitudes."
+            )
+
+
+def aligned(shape: Shape, own: Georef, grid: Georef) -> Spot | None:
+    """Where a raster lies if each of its cells is a whole square of the grid's cells."""
+    if own == grid:
+        return Spot((0, 0), 1, "aligned")
+    positions = np.array(lattice(Window.of(shape), 4))
+    on_grid = np.array(own.onto(grid, *positions))
+    if not np.isfinite(on_grid).all():
+        return None
+    corner = np.rint(on_grid[:, :1, :1])
+    scale = round((on_grid[0, -1, 0] - on_grid[0, 0, 0]) / shape[0])
+    if not 1 <= scale <= MAX_SIDE or np.abs(on_grid - corner - scale * positions).max() > TOLERANCE:
+        return None
+    return Spot((int(corner[0, 0, 0]), int(corner[1, 0, 0])), scale, "aligned" if scale == 1 else "enlarged")

@@ -1,8 +1,9 @@
 """All the layers of one image, read block by block."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from segeval_dist.blocks.block import Block, LayerKey, Role
 from segeval_dist.blocks.frame import Frame
@@ -10,16 +11,20 @@ from segeval_dist.blocks.labels import Labels, numbered
 from segeval_dist.campaign import Rules
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.runs import first_pixel
+from segeval_dist.layers.geo import Georef
 from segeval_dist.layers.layer import Layer
+from segeval_dist.layers.raster_layer import OutsideLegend, RasterLayer
+from segeval_dist.layers.vectors.point_layer import PointLayer
 from segeval_dist.window import Shape, Window
 
-Readers = dict[LayerKey, Callable[[Window], Labels]]
+Readers = dict[LayerKey, Callable[[Window], Any]]
 
 
 @dataclass(frozen=True)
 class Image:
     name: str
     shape: Shape
+    georef: Georef | None
     models: tuple[str, ...]  # one that has no layer is unclassified throughout
     layers: dict[LayerKey, Layer]
     sole_grades: dict[str, int]  # of the experts who have no layer of grades
@@ -27,6 +32,9 @@ class Image:
     @property
     def experts(self) -> list[str]:
         return [key.name for key in self.layers if key.role is Role.EXPERT]
+
+    def gives_points(self, expert: str) -> bool:
+        return isinstance(self.layers[LayerKey(Role.EXPERT, expert)], PointLayer)
 
     def cut(self, window: Window) -> Self:
         return replace(self, layers={key: layer.cut(window) for key, layer in self.layers.items()})
@@ -36,15 +44,24 @@ class Image:
 
     def blocks(self, window: Window, parts: Iterable[Window], rules: Rules) -> Iterator[Block]:
         """Parts of a window, in reading order. Where no expert has labelled anything, no model is read."""
-        readers = {key: layer.reader(window) for key, layer in self.layers.items()}
-        for part in parts:
-            layers: dict[LayerKey, Labels] = {}
-            for expert in self.experts:
-                layers |= self._read_expert(readers, expert, part)
-            for model in self.models if layers else ():
-                key = LayerKey(Role.MODEL, model)
-                layers[key] = readers[key](part) if key in readers else Labels.uniform(part.shape)
-            yield Block(layers, rules, Frame(part, self.shape).decided)
+        with ExitStack() as stack:
+            readers = {key: layer.reader(window, stack) for key, layer in self.layers.items()}
+            for part in parts:
+                block = Block({}, rules, Frame(part, self.shape).decided)
+                for expert in self.experts:
+                    if not self.gives_points(expert):
+                        block.layers |= self._read_expert(readers, expert, part)
+                    elif (samples := readers[LayerKey(Role.EXPERT, expert)](part)).rows.size:
+                        block.samples[expert] = samples
+                for model in self.models if block.layers or block.samples else ():
+                    key = LayerKey(Role.MODEL, model)
+                    block.layers[key] = readers[key](part) if key in readers else Labels.uniform(part.shape)
+                yield block
+
+    def explain(self, error: OutsideLegend) -> InputError:
+        """With all the values that the layer's legend lacks."""
+        rasters = (layer for layer in self.layers.values() if isinstance(layer, RasterLayer))
+        return next((layer.explain(error) for layer in rasters if layer.raised(error)), error)
 
     def _read_expert(self, readers: Readers, name: str, part: Window) -> dict[LayerKey, Labels]:
         expert, grades, edges = (LayerKey(role, name) for role in (Role.EXPERT, Role.GRADES, Role.BOUNDARY_GRADES))
@@ -61,8 +78,8 @@ class Image:
 
     def _ungraded(self, name: str, pixel: tuple[int, int], part: Window) -> InputError:
         expert, grades = self.layers[LayerKey(Role.EXPERT, name)], self.layers[LayerKey(Role.GRADES, name)]
-        stored = expert.stored_window(Window.of((1, 1)).shifted(*pixel).shifted(part.top, part.left))
+        position = expert.position(part.top + pixel[0], part.left + pixel[1])
         return InputError(
-            f"{grades.raster.name}: the pixel at row {stored.top}, column {stored.left} of {expert.raster.name} "
-            f"is labelled but has no grade. Grade it, or give the expert '{name}' a `default_grade`."
+            f"{grades.name}: the pixel at {position} is labelled in {expert.name} but has no grade. Grade it, or give "
+            f"the expert '{name}' a `default_grade`."
         )

@@ -11,11 +11,12 @@ import numpy as np
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import look_up
+from segeval_dist.values import value_text
+
+Number = int | float
 
 # The code of a value that a legend does not allow.
 UNKNOWN = -1
-
-Value = int | float
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,18 @@ class Legend(ABC):
     def translate(self, values: Array) -> tuple[Array, Array]:
         """The code of each value, and the palette of those codes."""
 
+    def codes_of(self, values: Iterable[Number], dtype: np.dtype[Any]) -> list[int]:
+        native = np.uint8 if dtype == np.bool_ else dtype.newbyteorder("=")
+        return list(self.translate(np.array(list(values), native))[0].tolist())
+
     @abstractmethod
-    def complaint(self, value: Value) -> str:
+    def complaint(self, value: Number, is_colour: bool) -> str:
         """Why a value is UNKNOWN, and the mend."""
 
 
 @dataclass(frozen=True)
 class FixedLegend(Legend):
-    codes: Mapping[Value, int]
+    codes: Mapping[Number, int]
     palette: Array
     subject: str  # "class" or "grade"
 
@@ -50,10 +55,11 @@ class FixedLegend(Legend):
     def __reduce__(self) -> tuple[Any, ...]:
         return FixedLegend, (self.blank, self.codes, self.palette, self.subject)
 
-    def complaint(self, value: Value) -> str:
+    def complaint(self, value: Number, is_colour: bool) -> str:
+        legend = [value_text(known, is_colour) for known in sorted(self.codes)]
         return (
-            f"is not in the legend ({_listed(sorted(self.codes))}). Give it a {self.subject} in the layer's "
-            f"`classes`, or write `nodata: {value}` if it means no {self.subject}"
+            f"is not in the legend ({', '.join(legend[:12])}{', …' * (len(legend) > 12)}). Give it a {self.subject} in "
+            f"the layer's `classes`, or write `nodata: {value_text(value, is_colour)}` if it means no {self.subject}"
         )
 
 
@@ -61,8 +67,8 @@ class FixedLegend(Legend):
 class OpenLegend(Legend):
     """Where the campaign has no classes, every whole number stands for itself."""
 
-    nodata: tuple[Value, ...]
-    doubtful_fill: Value | None
+    nodata: tuple[Number, ...]
+    doubtful_fill: Number | None
 
     def translate(self, values: Array) -> tuple[Array, Array]:
         found, index = _distinct(values)
@@ -75,7 +81,7 @@ class OpenLegend(Legend):
         codes = np.where(allowed, allowed.cumsum(), np.where(blank, self.blank, UNKNOWN))
         return look_up(codes.astype(np.int32), index), np.append(NONE, whole[allowed])
 
-    def complaint(self, value: Value) -> str:
+    def complaint(self, value: Number, is_colour: bool) -> str:
         if value == self.doubtful_fill:
             return (
                 f"is the store's fill value, and without `classes` it may be a class or none. Write "
@@ -94,7 +100,7 @@ def _distinct(values: Array) -> tuple[Array, Array]:
     return np.flatnonzero(present), look_up(present.cumsum(dtype=np.int32) - 1, values)
 
 
-def _recoder(dtype: np.dtype[Any], codes: Mapping[Value, int], blank: int) -> Callable[[Array], Array]:
+def _recoder(dtype: np.dtype[Any], codes: Mapping[Number, int], blank: int) -> Callable[[Array], Array]:
     keys = sorted(key for key in codes if _fits(key, dtype))
     stored, targets = np.array(keys, dtype), np.array([codes[key] for key in keys], np.int32)
     if dtype.kind != "f" and dtype.itemsize <= 2:
@@ -113,7 +119,7 @@ def _recoder(dtype: np.dtype[Any], codes: Mapping[Value, int], blank: int) -> Ca
     return search
 
 
-def _fits(value: Value, dtype: np.dtype[Any]) -> bool:
+def _fits(value: Number, dtype: np.dtype[Any]) -> bool:
     if dtype.kind == "f":
         # A nodata value such as -3.4028235e38 is written rounded, so only whole codes must match exactly.
         with np.errstate(over="ignore"):
@@ -122,9 +128,5 @@ def _fits(value: Value, dtype: np.dtype[Any]) -> bool:
     return isinstance(value, int) and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
 
 
-def _storable(values: Iterable[Value], dtype: np.dtype[Any]) -> Array:
+def _storable(values: Iterable[Number], dtype: np.dtype[Any]) -> Array:
     return np.array([value for value in values if _fits(value, dtype)], dtype)
-
-
-def _listed(values: list[Value], most: int = 12) -> str:
-    return ", ".join(map(str, values[:most])) + (", …" if len(values) > most else "")

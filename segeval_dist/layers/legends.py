@@ -1,44 +1,125 @@
-"""The legend that a campaign gives each kind of layer, with its rules for nodata."""
+"""The legend that a campaign gives each raster, with its rules for nodata, colours and palettes."""
 
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Self
 
 from segeval_dist.blocks.labels import numbered
 from segeval_dist.campaign import Campaign, LayerSpec
 from segeval_dist.errors import InputError
-from segeval_dist.layers.legend import FixedLegend, Legend, OpenLegend, Value
-from segeval_dist.layers.raster import Raster
+from segeval_dist.kernels.jit import Array
+from segeval_dist.layers.legend import FixedLegend, Legend, Number, OpenLegend
+from segeval_dist.layers.rasters.bands import as_colours, as_scores, through_table
+from segeval_dist.layers.rasters.census import take_census
+from segeval_dist.layers.rasters.pictures import BLENDED, looks_blended
+from segeval_dist.layers.rasters.raster import Raster
+from segeval_dist.values import Value, colour, parse_colour
+from segeval_dist.window import Window
 
 
-def class_legend(campaign: Campaign, spec: LayerSpec, raster: Raster) -> Legend:
-    if campaign.classes is None:
-        if spec.nodata is not None:
-            return OpenLegend(0, spec.nodata, None)
-        return OpenLegend(0, raster.nodata, None if raster.fill in raster.nodata else raster.fill)
-    labels = {name: label for label, name in enumerate(campaign.classes.values(), 1)}
-    names = campaign.classes if spec.classes is None else spec.classes
-    codes = {value: 0 if name is None else labels[name] for value, name in names.items()}
-    nodata = _nodata(spec, raster, [value for value, code in codes.items() if code], "class")
-    return FixedLegend(0, codes | dict.fromkeys(nodata, 0), numbered(0, len(labels)), "class")
+@dataclass(frozen=True)
+class Meanings:
+    """What the campaign says that a layer's values mean, whatever its format."""
+
+    codes: Mapping[Value, int | None] | None  # None for a value left out; no mapping at all without classes
+    names: Mapping[str, int]  # which a vector file may hold instead, unless it has a legend of its own
+    palette: Array
+    subject: str
+    blank: int
+
+    @classmethod
+    def of_classes(cls, campaign: Campaign, spec: LayerSpec) -> Self:
+        labels = {name: label for label, name in enumerate((campaign.classes or {}).values(), 1)}
+        legend = campaign.classes if spec.classes is None else spec.classes
+        codes = None if legend is None else {value: (name and labels[name]) or None for value, name in legend.items()}
+        return cls(codes, labels if spec.classes is None else {}, numbered(0, len(labels)), "class", 0)
+
+    @classmethod
+    def of_grades(cls, campaign: Campaign, spec: LayerSpec, blank: int) -> Self:
+        names = {name: code for code, name in enumerate(campaign.grades, 1)}
+        codes: dict[Value, int | None] = {0: None} | {code: code for code in names.values()}
+        if spec.classes is not None:
+            codes = {value: campaign.grade_code(name) if name else None for value, name in spec.classes.items()}
+        return cls(codes, names if spec.classes is None else {}, numbered(1, len(campaign.grades)), "grade", blank)
 
 
-def grade_legend(campaign: Campaign, spec: LayerSpec, raster: Raster, blank: int) -> Legend:
-    if spec.classes is None:
-        graded = {code: code for code in range(1, len(campaign.grades) + 1)}
-        ungraded = [0]
-    else:
-        graded = {value: campaign.grade_code(name) for value, name in spec.classes.items() if name is not None}
-        ungraded = [value for value in spec.classes if value not in graded]
-    nodata = [*ungraded, *_nodata(spec, raster, graded, "grade")]
-    return FixedLegend(blank, graded | dict.fromkeys(nodata, blank), numbered(1, len(campaign.grades)), "grade")
+def interpret(raster: Raster, spec: LayerSpec, meanings: Meanings) -> tuple[Raster, Legend]:
+    """The raster with one value a pixel, and the legend for those values."""
+    if spec.scores and meanings.codes is not None:
+        bands: dict[Number, int] = {
+            band: code or meanings.blank for band, code in enumerate(meanings.codes.values(), 1)
+        }
+        scores = as_scores(raster, len(bands), None if spec.nodata is None else tuple(_numbers(raster, spec.nodata)))
+        return scores, FixedLegend(meanings.blank, {0: meanings.blank, **bands}, meanings.palette, meanings.subject)
+    raster = shown(raster, meanings.codes or {}, spec.nodata or ())
+    given = None if spec.nodata is None else _numbers(raster, spec.nodata)
+    if meanings.codes is None:
+        if looks_blended(raster):
+            raise InputError(f"{raster.name}: {BLENDED} If every value is meant, list them in `classes`.")
+        doubtful = None if given is not None or raster.fill in raster.nodata else raster.fill
+        return raster, OpenLegend(0, raster.nodata if given is None else tuple(given), doubtful)
+    codes = dict(zip(_numbers(raster, meanings.codes), meanings.codes.values(), strict=True))
+    if len(codes) < len(meanings.codes):
+        raise InputError(f"{raster.name}: its legend gives one colour or grey twice, in different ways. Keep one.")
+    nodata = _own_nodata(raster, codes, meanings.subject) if given is None else given
+    table = {value: code or meanings.blank for value, code in codes.items()} | dict.fromkeys(nodata, meanings.blank)
+    return raster, FixedLegend(meanings.blank, table, meanings.palette, meanings.subject)
 
 
-def _nodata(spec: LayerSpec, raster: Raster, meaningful: Collection[Value], subject: str) -> list[Value]:
-    if spec.nodata is not None:
-        return list(spec.nodata)
+def shown(raster: Raster, codes: Mapping[Value, object], nodata: Iterable[Value] = ()) -> Raster:
+    """A picture by its colours or greys, where that is how the legend speaks of it."""
+    if raster.is_colour:
+        return as_colours(raster)
+    if raster.colours and any(isinstance(value, str) for value in codes):
+        return through_table(raster, [colour(rgb) for rgb in raster.colours], is_colour=True)
+    if raster.colours and any(isinstance(value, str) for value in nodata):
+        raise InputError(f"{raster.name}: its legend gives palette indices, so `nodata` must be one too, not a colour.")
+    if raster.greys and codes.get(1) and codes.get(255):
+        raise InputError(
+            f"{raster.name}: it has fewer than 8 bits a pixel, so its values could be read as 0, 1, … or as greys up "
+            "to 255, and the legend has both. Give the layer its own `classes`."
+        )
+    return through_table(raster, raster.greys, is_colour=False) if raster.greys and not codes.get(1) else raster
+
+
+def _numbers(raster: Raster, values: Iterable[Value]) -> list[Number]:
+    numbers = []
+    for value in values:
+        number = parse_colour(value) if isinstance(value, str) else value
+        if number is None:
+            raise InputError(f"{raster.name}: '{value}' is not a number or a colour, so a raster cannot hold it.")
+        numbers.append(number)
+    return [number for number in numbers if number == number]
+
+
+def _own_nodata(raster: Raster, codes: Mapping[Number, int | None], subject: str) -> list[Number]:
     for value in raster.nodata:
-        if value in meaningful:
+        if codes.get(value):
             raise InputError(
                 f"{raster.name}: the file declares {value} as nodata, but it is also a {subject}. Write "
                 f"`nodata: {value}` if it means no {subject}, or `nodata: []` if it is one."
             )
-    return [*raster.nodata, *([] if raster.fill is None or raster.fill in meaningful else [raster.fill])]
+    fill = raster.fill
+    return [*raster.nodata, *([] if fill is None or fill != fill or codes.get(fill) else [fill])]
+
+
+def refuse_shuffled_palettes(rasters: Iterable[Raster], codes: Iterable[Value]) -> None:
+    """For palette files that are read by index with one legend: editors renumber palettes as they please."""
+    for first, second in permutations([raster for raster in rasters if raster.colours], 2):
+        moved = {
+            index: second.colours.index(rgb)
+            for index, rgb in enumerate(first.colours)
+            if rgb in second.colours and second.colours[index : index + 1] != (rgb,)
+        }
+        if not moved:
+            continue
+        # Most of a palette is padding, so only entries in use count.
+        used, used_too = (set(take_census(raster, Window.of(raster.shape))) for raster in (first, second))
+        for index, other in moved.items():
+            if index in used and other in {*used, *used_too, *codes}:
+                raise InputError(
+                    f"{first.name} has the colour '#{first.colours[index]:06x}' at index {index} of its palette, but "
+                    f"{second.name} has it at {other}. Write the legend by colour, as in "
+                    f"`classes: {{'#{first.colours[index]:06x}': rock}}`, or give each layer its own."
+                )

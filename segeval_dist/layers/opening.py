@@ -1,73 +1,109 @@
-"""From an image as the campaign describes it to layers that are ready to read. No pixel is read here."""
+"""From an image as the campaign describes it to layers that are ready to read."""
 
-from pathlib import Path
+from collections.abc import Mapping
 
 from segeval_dist.blocks.block import LayerKey, Role
-from segeval_dist.campaign import Campaign, LayerSpec
-from segeval_dist.errors import InputError, shape_text
-from segeval_dist.layers.arrays import ArrayRaster
-from segeval_dist.layers.grid import Grid, Placed
+from segeval_dist.campaign import Campaign, ExpertSpec, ImageSpec, LayerSpec
+from segeval_dist.errors import InputError
+from segeval_dist.layers.formats import Opener
+from segeval_dist.layers.grid import Grid
+from segeval_dist.layers.grid_choice import choose_grid
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
-from segeval_dist.layers.legends import class_legend, grade_legend
-from segeval_dist.layers.raster import Raster
-from segeval_dist.layers.s3 import S3Store
-from segeval_dist.layers.stores import LocalStore
-from segeval_dist.layers.zarr_raster import ZarrRaster
+from segeval_dist.layers.legends import Meanings, refuse_shuffled_palettes
+from segeval_dist.layers.overlaps import refuse_apart
+from segeval_dist.layers.placing import place_points, place_polygons, place_raster
+from segeval_dist.layers.rasters.raster import Raster
+from segeval_dist.layers.sources import RasterSource, Source, VectorSource
+
+SONAR = LayerKey(Role.SONAR, "sonar")
+_FILE_KEYS = ("path", "layer", "encoding", "crs", "x", "y")
 
 
-def open_image(campaign: Campaign, name: str) -> Image:
-    image = campaign.images[name]
+def layer_specs(image: ImageSpec) -> dict[LayerKey, LayerSpec]:
     specs: dict[LayerKey, LayerSpec] = {}
-    for expert, spec in image.present_experts.items():
-        parts = {Role.EXPERT: spec, Role.GRADES: spec.grades, Role.BOUNDARY_GRADES: spec.boundary_grades}
-        specs |= {LayerKey(role, expert): part for role, part in parts.items() if part is not None}
-    specs |= {LayerKey(Role.MODEL, model): part for model, part in image.predictions.items() if part is not None}
+    for name, expert in image.present_experts.items():
+        specs[LayerKey(Role.EXPERT, name)] = expert
+        for role, part in expert.parts.items():
+            own_file = {key: getattr(expert, key) for key in _FILE_KEYS} if part.path is None else {}
+            specs[LayerKey(Role(role), name)] = part.model_copy(update=own_file)
+    specs |= {LayerKey(Role.MODEL, name): spec for name, spec in image.predictions.items() if spec is not None}
+    return specs | ({SONAR: image.sonar} if image.sonar else {})
 
-    placed: dict[LayerKey, Placed] = {}
-    for key, part in specs.items():
-        raster = open_raster(part, campaign.folder, f"the {key.role} '{key.name}' of image '{name}'")
-        owner = None if key.role is Role.MODEL else placed.get(LayerKey(Role.EXPERT, key.name))
-        inherited = owner.offset if owner and owner.raster.shape == raster.shape else None
-        placed[key] = Placed(raster, part.offset or inherited)
 
-    experts, predictions = ([placed[key] for key in placed if key.role is role] for role in (Role.EXPERT, Role.MODEL))
-    sonar = []
-    if image.sonar is not None:
-        sonar = [Placed(open_raster(image.sonar, campaign.folder, f"the sonar of image '{name}'"), image.sonar.offset)]
-    grid = Grid.choose(experts, sonar, predictions, campaign.tile)
-    defaults = {
-        expert: campaign.grade_code(spec.default_grade) if spec.default_grade else 0
-        for expert, spec in image.present_experts.items()
-    }
-    layers = {}
-    for key, layer in placed.items():
-        if key.role in (Role.MODEL, Role.EXPERT):
-            legend = class_legend(campaign, specs[key], layer.raster)
+def open_sources(campaign: Campaign, name: str, opener: Opener) -> dict[LayerKey, Source]:
+    image = campaign.images[name]
+    specs, sources = layer_specs(image), dict[LayerKey, Source]()
+    for key, spec in specs.items():
+        data = opener.open(spec, f"the {key} of image '{name}'", wants_labels=key.role is not Role.SONAR)
+        is_graded = key.role in (Role.GRADES, Role.BOUNDARY_GRADES)
+        if key.role is Role.SONAR:
+            meanings = None
+        elif is_graded:
+            blank = _default_grade(campaign, image.present_experts[key.name]) if key.role is Role.GRADES else 0
+            meanings = Meanings.of_grades(campaign, spec, blank)
         else:
-            blank = defaults[key.name] if key.role is Role.GRADES else 0
-            legend = grade_legend(campaign, specs[key], layer.raster, blank)
-        layers[key] = Layer(layer.raster, legend, *grid.locate(layer))
-    sole_grades = {expert: defaults[expert] or 1 for expert, spec in image.present_experts.items() if not spec.grades}
-    return Image(name, grid.extent.shape, campaign.models, layers, sole_grades)
+            meanings = Meanings.of_classes(campaign, spec)
+        if isinstance(data, Raster):
+            source = RasterSource.of(data, spec, meanings)
+            sources[key] = source.following(sources[LayerKey(Role.EXPERT, key.name)]) if is_graded else source
+        elif meanings is None or (data.is_points and key.role is Role.MODEL):
+            raise InputError(
+                f"{data.name}: the {key} must be a map, not points or a table. Only an expert can be those."
+            )
+        else:
+            sources[key] = VectorSource.of(data, spec, meanings)
+    by_index = (sources[key] for key in specs if key.role in (Role.MODEL, Role.EXPERT) and specs[key].classes is None)
+    refuse_shuffled_palettes([s.raster for s in by_index if isinstance(s, RasterSource)], campaign.classes or ())
+    return sources
 
 
-def open_raster(spec: LayerSpec, folder: Path, description: str) -> Raster:
-    raster: Raster
-    if not isinstance(spec.path, str):
-        if len(spec.path.shape) != 2:
-            raise InputError(f"{description}: its shape is {shape_text(spec.path.shape)}. A layer has two axes.")
-        raster = ArrayRaster.open(spec.path, description)
-    elif spec.path.startswith("s3://"):
-        raster = ZarrRaster.open(S3Store(spec.path.rstrip("/")))
-    else:
-        path = folder / Path(spec.path).expanduser()
-        if not path.exists():
-            raise InputError(f"{path}: there is no such file or folder. Correct the path of {description}.")
-        raster = ZarrRaster.open(LocalStore(str(path)))
-    if raster.dtype.kind not in "biuf" or not all(raster.shape):
-        raise InputError(
-            f"{raster.name}: it holds {shape_text(raster.shape)} values of type {raster.dtype}. "
-            "A layer needs at least one pixel, and whole numbers."
-        )
-    return raster
+def open_image(campaign: Campaign, name: str, opener: Opener) -> Image:
+    return place_image(campaign, name, open_sources(campaign, name, opener))[0]
+
+
+def place_image(campaign: Campaign, name: str, sources: Mapping[LayerKey, Source]) -> tuple[Image, Grid]:
+    image = campaign.images[name]
+    grid = choose_grid(f"{campaign.source}: image '{name}'", image.grid or campaign.grid, sources, campaign.tile)
+    layers: dict[LayerKey, Layer] = {}
+    sole_grades = {}
+    for expert, spec in image.present_experts.items():
+        grade = _default_grade(campaign, spec) or 1
+        layers |= _place_expert(expert, sources, grid, grade)
+        if LayerKey(Role.GRADES, expert) not in layers:
+            sole_grades[expert] = grade
+    layers |= {key: _place(source, grid) for key, source in sources.items() if key.role is Role.MODEL}
+    refuse_apart(layers, sources, grid)
+    georef = grid.georef and grid.georef.shifted(*grid.extent[:2])
+    return Image(name, grid.extent.shape, georef, campaign.models, layers, sole_grades), grid
+
+
+def _default_grade(campaign: Campaign, expert: ExpertSpec) -> int:
+    return campaign.grade_code(expert.default_grade) if expert.default_grade else 0
+
+
+def _place(source: Source, grid: Grid) -> Layer:
+    return place_raster(source, grid) if isinstance(source, RasterSource) else place_polygons(source, grid)
+
+
+def _place_expert(name: str, sources: Mapping[LayerKey, Source], grid: Grid, grade: int) -> dict[LayerKey, Layer]:
+    own = {
+        key: source for key, source in sources.items() if key.name == name and key.role not in (Role.MODEL, Role.SONAR)
+    }
+    expert_key, grades_key = LayerKey(Role.EXPERT, name), LayerKey(Role.GRADES, name)
+    expert, grades = own[expert_key], own.get(grades_key)
+    field = None
+    if isinstance(expert, VectorSource) and isinstance(grades, VectorSource) and grades.features is expert.features:
+        field = grades
+        del own[grades_key]
+    for key, source in own.items():
+        if isinstance(source, VectorSource) and source.features.is_points:
+            if len(own) > 1:
+                raise InputError(
+                    f"{source.name}: points take their grades from a `field` of their own, and no other layer."
+                )
+            return {key: place_points(source, grid, field or grade)}
+    layers = {key: _place(source, grid) for key, source in own.items()}
+    if field and isinstance(expert, VectorSource):
+        layers[grades_key] = place_polygons(field, grid, expert)
+    return layers

@@ -1,5 +1,6 @@
 """The families of measures. A new one is a file here and an entry in `FAMILIES`."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from segeval_dist.measures import boundary, confusion
@@ -16,3 +17,5 @@ class TallyKey(NamedTuple):
 
 
 Tallies = dict[TallyKey, Tally]
+# By image, with None where a family does not apply to an expert.
+ImageTallies = Mapping[str, Mapping[TallyKey, Tally | None]]

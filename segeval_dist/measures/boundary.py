@@ -118,6 +118,8 @@ def tally(block: Block) -> dict[PairKey, Boundary]:
 
 
 def score(scope: Scope[Boundary]) -> dict[str, Any]:
+    if not scope.tallies:
+        return {"scores": dict.fromkeys(score.key for score in SCORES)}
     weights = _weights(scope.rules.weights)
     tallies = list(scope.tallies.values())
     drawn = fsum(weights * np.sum([part.drawn for part in tallies], axis=0))

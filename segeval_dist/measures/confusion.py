@@ -124,4 +124,4 @@ def _agreement(margins: Margins) -> dict[str, float | None]:
     }
 
 
-FAMILY = Family("confusion", SCORES, Overlap, tally_overlap, score)
+FAMILY = Family("confusion", SCORES, Overlap, tally_overlap, score, takes_points=True)

@@ -71,6 +71,8 @@ class Family(Generic[AnyTally]):
     # The family's part of a result section: `scores`, `per_class` and any keys of its own.
     score: Callable[[Scope[AnyTally]], dict[str, Any]]
     needs_seams: bool = False
+    # Whether an expert who gives single points takes part.
+    takes_points: bool = False
 
 
 def mean(values: Iterable[float | None]) -> float | None:

@@ -6,11 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from segeval_dist.blocks.block import Block, Pair, PairKey
+from segeval_dist.blocks.block import Block, Pair, PairKey, Role
+from segeval_dist.blocks.labels import NONE, Labels, Samples
 from segeval_dist.campaign.rules import MAX_CLASSES, Rules
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.overlap import MIXED_SHIFT, count_overlap
+from segeval_dist.kernels.runs import codes_at
 from segeval_dist.measures.family import Tally
 
 
@@ -37,7 +39,25 @@ class Overlap(Tally):
 
 
 def tally_overlap(block: Block) -> dict[PairKey, Overlap]:
-    return {key: _count(key, pair, block.rules) for key, pair in block.pairs.items()}
+    areas = {key: _count(key, pair, block.rules) for key, pair in block.pairs.items()}
+    return areas | {
+        PairKey(model, expert): _count_samples(samples, predicted, block.rules)
+        for expert, samples in block.samples.items()
+        for model, predicted in block.named(Role.MODEL).items()
+    }
+
+
+def _count_samples(samples: Samples, model: Labels, rules: Rules) -> Overlap:
+    predicted = model.palette[codes_at(model.runs, samples.rows, samples.columns)]
+    scored = (predicted != NONE) | (not rules.ignore_unclassified)
+    rows, columns, drawn, grades = (column[scored] for column in samples)
+    tiles = np.unique(rows // rules.tile << 32 | columns // rules.tile, return_inverse=True)[1]
+    classes_in = np.bincount(np.unique(np.array([tiles, drawn]), axis=1)[0])
+    cells, counts = (
+        np.array([drawn, predicted[scored], grades]).T,
+        np.array([np.ones_like(drawn), classes_in[tiles] > 1]).T,
+    )
+    return Overlap.merge([Overlap(cells, counts, int((~scored).sum()))])
 
 
 def _count(key: PairKey, pair: Pair, rules: Rules) -> Overlap:

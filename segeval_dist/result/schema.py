@@ -49,7 +49,7 @@ def _score(score: Score) -> Json:
 
 
 def _run() -> Json:
-    layer = _record(role=_TEXT, name=_TEXT, path=_TEXT)
+    layer = _record(role=_TEXT, name=_TEXT, path=_TEXT, placement=_TEXT)
     return _record(
         version=_TEXT,
         seconds=_AMOUNT,

@@ -1,11 +1,10 @@
 """From each image's tallies to the scores of each model: overall, by image and by expert."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from typing import Any
 
 from segeval_dist.campaign import Campaign, Rules
-from segeval_dist.measures import FAMILIES, Tallies
+from segeval_dist.measures import FAMILIES, ImageTallies
 from segeval_dist.measures.family import Scope, Tally
 from segeval_dist.result.classes import classes_found
 
@@ -15,9 +14,9 @@ FORMAT = 1
 Grouped = dict[str, dict[tuple[str, str], Tally]]
 
 
-def score_campaign(campaign: Campaign, tallies: Mapping[str, Tallies]) -> dict[str, Any]:
+def score_campaign(campaign: Campaign, tallies: ImageTallies, has_colours: bool) -> dict[str, Any]:
     rules = campaign.rules
-    classes = classes_found(campaign, tallies) if rules.classes is None else dict(enumerate(rules.classes))
+    classes = classes_found(campaign, tallies, has_colours) if rules.classes is None else dict(enumerate(rules.classes))
     return {
         "format": FORMAT,
         "campaign": campaign.name,
@@ -26,7 +25,7 @@ def score_campaign(campaign: Campaign, tallies: Mapping[str, Tallies]) -> dict[s
     }
 
 
-def _score_model(model: str, tallies: Mapping[str, Tallies], classes: dict[int, str], rules: Rules) -> dict[str, Any]:
+def _score_model(model: str, tallies: ImageTallies, classes: dict[int, str], rules: Rules) -> dict[str, Any]:
     overall: Grouped = defaultdict(dict)
     by_image: dict[str, Grouped] = defaultdict(lambda: defaultdict(dict))
     by_expert: dict[str, Grouped] = defaultdict(lambda: defaultdict(dict))
@@ -34,7 +33,7 @@ def _score_model(model: str, tallies: Mapping[str, Tallies], classes: dict[int, 
         for key, tally in image_tallies.items():
             if key.model == model:
                 for group in (overall, by_image[image], by_expert[key.expert]):
-                    group[key.family][image, key.expert] = tally
+                    group[key.family] |= {} if tally is None else {(image, key.expert): tally}
     return _section(overall, classes, rules) | {
         "by_image": {image: _section(group, classes, rules) for image, group in by_image.items()},
         "by_expert": {expert: _section(group, classes, rules) for expert, group in by_expert.items()},

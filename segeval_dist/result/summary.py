@@ -3,6 +3,7 @@
 import html
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -19,6 +20,12 @@ GLOSSARY = {
     "wdc": "experts' boundary found",
     "fd": "false boundary",
     "coverage": "labelled pixels with a prediction",
+}
+_COUNTED = {
+    "overlapping_pixels": "Pixels without a class because polygons of different classes overlap",
+    "repaired": "Invalid polygons repaired",
+    "features_left_out": "Features without a class or a shape",
+    "outside_grid": "Points outside the grid",
 }
 
 
@@ -48,6 +55,7 @@ class Summary:
             tables += _model_tables(name, model, document["classes"])
         shown = {key.rstrip(" ↑↓") for table in tables for key in table.header}
         notes = ["; ".join(f"{key}: {meaning}" for key, meaning in GLOSSARY.items() if key in shown) + "."]
+        notes += _input_notes(run["inputs"])
         if run["unlabelled_images"]:
             notes.append(f"Left out, as no expert has labelled them: {_some(run['unlabelled_images'])}.")
         return cls(heading, tables, notes)
@@ -98,6 +106,18 @@ class Summary:
             rule = "|---|" + "---:|" * (len(header) - 1)
             parts += [f"## {_plain_markdown(title)}", "\n".join([line(header), rule, *map(line, rows)])]
         return "\n\n".join([*parts, *map(_plain_markdown, self.notes)])
+
+
+def _input_notes(images: dict[str, Any]) -> Iterator[str]:
+    layers = [layer for image in images.values() for layer in image["layers"]]
+    if warped := [layer["name"] for layer in layers if layer["placement"] in ("warped", "enlarged")]:
+        yield f"Brought to the grid by nearest neighbour: {_some(list(dict.fromkeys(warped)))}."
+    for key, what in _COUNTED.items():
+        counts = Counter[str]()
+        for layer in layers:
+            counts[layer["name"]] += layer.get(key, 0) if layer["role"] in ("expert", "prediction") else 0
+        if counts := +counts:
+            yield f"{what}: {_some([f'{count:,} in {name}' for name, count in counts.items()])}."
 
 
 def _model_tables(name: str, model: dict[str, Any], classes: list[str]) -> Iterator[Table]:

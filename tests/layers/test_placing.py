@@ -64,7 +64,7 @@ def test_without_classes_a_fill_value_that_occurs_must_be_settled(tmp_path, scor
 
 
 def test_without_classes_different_codes_are_refused_with_a_legend(score_pair):
-    with pytest.raises(InputError, match=r"classes: \{0: class 0, 1: class 255\}"):
+    with pytest.raises(InputError, match=r"classes: \{0: class 1, 1: class 2\}"):
         score_pair(np.array([[0, 1]]), np.array([[0, 255]]), classes=None)
 
 
@@ -99,7 +99,7 @@ def test_shapes_that_differ_are_both_given(score_pair):
 
 def test_a_prediction_may_hang_over_the_grid_but_not_miss_it(score_pair):
     assert pixels(score_pair({"path": halves(60, (120, 120)), "offset": [-10, -10]}, halves(50)))[0][0] == 5000
-    with pytest.raises(InputError, match="outside the grid"):
+    with pytest.raises(InputError, match="does not overlap"):
         score_pair({"path": halves(50), "offset": [100, 0]}, halves(50))
 
 

@@ -1,6 +1,7 @@
 import json
 import shutil
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 import numcodecs
@@ -13,8 +14,8 @@ from segeval_dist import Campaign, InputError, RunError
 from segeval_dist.campaign import LayerSpec
 from segeval_dist.engine.plan import make_plan
 from segeval_dist.engine.regions import tally_patch
-from segeval_dist.layers.opening import open_raster
-from segeval_dist.layers.zarr_chunks import Chunks
+from segeval_dist.layers.formats import Opener
+from segeval_dist.layers.rasters.zarr_chunks import Chunks
 from segeval_dist.window import Window
 from tests.support.helpers import halves, patches, write_zarr
 
@@ -47,11 +48,15 @@ LAYOUTS = {
 }
 
 
+def open_raster(path):
+    return Opener(Path()).open(LayerSpec(path=path), "the layer")
+
+
 def read_all(path, size=(23, 29)):
-    raster = open_raster(LayerSpec(path=path), Path(), "the layer")
+    raster = open_raster(path)
     whole = Window.of(raster.shape)
-    read = raster.reader(whole)
-    return np.block([[read(part).copy() for part in row] for row in whole.split(size)])
+    read = raster.reader(whole, ExitStack())
+    return np.block([[read(part).values.copy() for part in row] for row in whole.split(size)])
 
 
 def scene(dtype="i2"):
@@ -131,7 +136,7 @@ def test_broken_metadata(tmp_path, metadata):
 @pytest.mark.parametrize("change", ["delete", "rewrite", "move"])
 def test_a_local_store_that_changes_after_it_was_listed_fails(tmp_path, change):
     path = write_zarr(tmp_path / "a.zarr", scene())
-    raster = open_raster(LayerSpec(path=path), Path(), "the layer")
+    raster = open_raster(path)
     if change == "delete":
         chunk_files(path)[0].unlink()
     elif change == "rewrite":
@@ -139,18 +144,18 @@ def test_a_local_store_that_changes_after_it_was_listed_fails(tmp_path, change):
     else:
         shutil.move(path, tmp_path / "elsewhere")
     with pytest.raises(RunError, match="deleted or rewritten"):
-        raster.reader(Window.of(raster.shape))
+        raster.reader(Window.of(raster.shape), ExitStack())
 
 
 @pytest.mark.parametrize("change", ["delete", "rewrite"])
 def test_an_s3_store_that_changes_after_it_was_listed_fails(tmp_path, bucket, change):
-    raster = open_raster(LayerSpec(path=bucket.upload(write_zarr(tmp_path / "a.zarr", scene()))), Path(), "the layer")
+    raster = open_raster(bucket.upload(write_zarr(tmp_path / "a.zarr", scene())))
     if change == "delete":
         bucket.client.delete_object(Bucket=bucket.name, Key="a.zarr/c/4/4")
     else:
         bucket.put("a.zarr/c/4/4", (tmp_path / "a.zarr/c/3/3").read_bytes())
     with pytest.raises(RunError, match="c/4/4 was deleted or rewritten"):
-        raster.reader(Window.of(raster.shape))
+        raster.reader(Window.of(raster.shape), ExitStack())
 
 
 def test_wrong_s3_paths(bucket):

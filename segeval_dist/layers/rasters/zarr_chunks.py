@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
 from math import prod
 from typing import Any, NamedTuple, Self
 
@@ -11,8 +12,8 @@ import numpy as np
 
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
-from segeval_dist.layers.stores import Span, Store, Stored
-from segeval_dist.layers.zarr_codecs import Decoder, Json, v2_decoder, v3_decoder
+from segeval_dist.layers.rasters.zarr_codecs import Decoder, Json, v2_decoder, v3_decoder
+from segeval_dist.layers.stores.store import Span, Store, Stored
 
 Index = tuple[int, ...]
 
@@ -53,8 +54,11 @@ class Chunks:
             return chunk
         return tuple(at // count for at, count in zip(chunk, self.sharding.chunks, strict=True))
 
-    def only(self, files: Iterable[Index]) -> Self:
-        return replace(self, files={file: self.files[file] for file in files if file in self.files})
+    def files_in(self, ranges: Sequence[range]) -> dict[Index, Stored]:
+        """The files that hold the chunks in these ranges, one for each axis."""
+        first, last = (self.file_of(tuple(axis[end] for axis in ranges)) for end in (0, -1))
+        wanted = product(*(range(low, high + 1) for low, high in zip(first, last, strict=True)))
+        return {file: self.files[file] for file in wanted if file in self.files}
 
     def fetch(self, wanted: Iterable[Index]) -> dict[Index, bytes]:
         """The stored bytes of those chunks that were written."""

@@ -1,52 +1,12 @@
-"""Folders of files, local or on S3, read only as they were when listed."""
+"""A store on a local or mounted disk."""
 
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from stat import S_ISDIR
 
 from segeval_dist.errors import InputError, RunError
-
-
-class Stored(NamedTuple):
-    key: str
-    size: int
-    version: str
-
-
-class Span(NamedTuple):
-    file: Stored
-    start: int
-    stop: int
-
-    @classmethod
-    def whole(cls, file: Stored) -> "Span":
-        return cls(file, 0, file.size)
-
-
-@dataclass(frozen=True)
-class Store(ABC):
-    root: str
-
-    @abstractmethod
-    def listing(self) -> list[Stored]:
-        """Every file below the root, at this moment."""
-
-    @abstractmethod
-    def document(self, key: str) -> bytes | None:
-        """A small file, or None if there is no such file."""
-
-    @abstractmethod
-    def read(self, spans: Sequence[Span]) -> list[bytes]:
-        """Fails if a file is no longer the one that was listed."""
-
-    def changed(self, key: str) -> RunError:
-        return RunError(
-            f"{self.root}/{key} was deleted or rewritten during the run, or a worker cannot see it. "
-            "Run again once the layer is written, with workers that reach the same path."
-        )
+from segeval_dist.layers.stores.store import Span, Store, Stored
 
 
 class LocalStore(Store):
@@ -56,9 +16,32 @@ class LocalStore(Store):
         except OSError as error:
             raise _unreadable(error) from None
 
+    def children(self) -> list[str]:
+        try:
+            return sorted(os.listdir(f"{self.root}/"))  # noqa: PTH208  (only names are wanted)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            raise _unreadable(error) from None
+
+    def find(self, key: str) -> Stored | None:
+        try:
+            status = Path(f"{self.root}/{key}").stat()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise _unreadable(error) from None
+        return None if S_ISDIR(status.st_mode) else Stored(key, status.st_size, _version(status))
+
+    def confirm(self, *files: Stored) -> None:
+        """For files that a library reads by their paths."""
+        for file in files:
+            if self.find(file.key) != file:
+                raise self.changed(file.key)
+
     def document(self, key: str) -> bytes | None:
         try:
-            return Path(self.root, key).read_bytes()
+            return Path(f"{self.root}/{key}").read_bytes()
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:

@@ -16,7 +16,7 @@ import numpy as np
 from numcodecs.compat import ensure_bytes
 
 from segeval_dist.kernels.jit import Array
-from segeval_dist.layers.raster import scratch
+from segeval_dist.layers.rasters.raster import scratch
 
 Json = dict[str, Any]
 

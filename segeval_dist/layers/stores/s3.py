@@ -2,12 +2,13 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Sequence
+import posixpath
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, TypeVar
 
 from segeval_dist.errors import InputError, RunError
-from segeval_dist.layers.stores import Span, Store, Stored
+from segeval_dist.layers.stores.store import Span, Store, Stored
 
 CONNECTIONS = 32
 ATTEMPTS = 3
@@ -19,17 +20,37 @@ Answer = TypeVar("Answer")
 
 class S3Store(Store):
     def listing(self) -> list[Stored]:
-        bucket, prefix = self._locate("")
-        files: list[Stored] = []
-        more: dict[str, str] = {}
+        return self.starting_with("")
+
+    def starting_with(self, start: str, **options: str) -> list[Stored]:
+        skipped = len(self._locate("")[1])
+        return [
+            Stored(entry["Key"][skipped:], entry["Size"], entry["ETag"])
+            for page in self._pages(start, **options)
+            for entry in page.get("Contents", [])
+        ]
+
+    def children(self) -> list[str]:
+        skipped, names = len(self._locate("")[1]), set()
+        for page in self._pages("", Delimiter="/"):
+            names |= {entry["Key"][skipped:] for entry in page.get("Contents", [])}
+            names |= {entry["Prefix"][skipped:-1] for entry in page.get("CommonPrefixes", [])}
+        return sorted(names - {""})
+
+    def find(self, key: str) -> Stored | None:
+        bucket, name = self._locate(key)
+        # A listing, unlike a HEAD request, tells a missing file from a missing bucket. The name itself sorts first.
+        page = self._run(partial(self._call, "list_objects_v2", Bucket=bucket, Prefix=name, MaxKeys=1))
+        return next((Stored(key, e["Size"], e["ETag"]) for e in page.get("Contents", []) if e["Key"] == name), None)
+
+    def _pages(self, start: str, **options: str) -> Iterator[dict[str, Any]]:
+        bucket, prefix = self._locate(start)
         while True:
-            page = self._run(partial(self._call, "list_objects_v2", Bucket=bucket, Prefix=prefix, **more))
-            files += [
-                Stored(entry["Key"][len(prefix) :], entry["Size"], entry["ETag"]) for entry in page.get("Contents", [])
-            ]
+            page = self._run(partial(self._call, "list_objects_v2", Bucket=bucket, Prefix=prefix, **options))
+            yield page
             if not page.get("IsTruncated"):
-                return files
-            more = {"ContinuationToken": page["NextContinuationToken"]}
+                return
+            options["ContinuationToken"] = page["NextContinuationToken"]
 
     def document(self, key: str) -> bytes | None:
         async def fetch() -> bytes | None:
@@ -78,13 +99,13 @@ class S3Store(Store):
                 finally:
                     body.close()
 
-    async def _call(self, method: str, **arguments: str) -> Any:
+    async def _call(self, method: str, **arguments: Any) -> Any:
         async with asyncio.timeout(DEADLINE_SECONDS):
             return await _file_system()._call_s3(method, **arguments)
 
     def _locate(self, key: str) -> tuple[str, str]:
         bucket, _, name = f"{self.root}/{key}".removeprefix("s3://").partition("/")
-        return bucket, name
+        return bucket, posixpath.normpath(name) if ".." in name.split("/") else name
 
     def _run(self, request: Callable[[], Awaitable[Answer]]) -> Answer:
         from botocore.exceptions import NoCredentialsError, ParamValidationError, ProfileNotFound

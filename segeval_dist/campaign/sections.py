@@ -1,0 +1,127 @@
+"""The keys of an image and its layers."""
+
+import os
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import field_validator as check_field
+from pydantic import model_validator as check_model
+
+from segeval_dist.campaign.fields import DISTINCT_NAMES, DISTINCT_VALUES, Name, Stored, as_list, as_plane
+from segeval_dist.campaign.problems import Problem
+from segeval_dist.errors import suggest
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @classmethod
+    def _as_mapping(cls, value: Any) -> Any:
+        return value
+
+    @check_model(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, value: Any) -> Any:
+        value = cls._as_mapping(value)
+        for key in value if isinstance(value, dict) else ():
+            if key not in cls.model_fields:
+                raise Problem(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}", key)
+        return value
+
+
+class LayerSpec(Section):
+    # An expert's further layers may have none, and be another field of the expert's own file.
+    path: Any = None
+    nodata: Annotated[tuple[Stored, ...] | None, BeforeValidator(as_list)] = None
+    classes: Annotated[dict[Stored, Name | None] | None, DISTINCT_VALUES] = None
+    offset: tuple[int, int] | None = None
+    crs: Name | None = None
+    band: int | None = None
+    variable: Name | None = None
+    plane: Annotated[Any, BeforeValidator(as_plane)] = None
+    scores: bool = False
+    field: Name | None = None
+    layer: Name | None = None
+    encoding: Name | None = None
+    x: Name | None = None
+    y: Name | None = None
+
+    @property
+    def uses_mask(self) -> bool:
+        """`nodata: []` says that every pixel has a class, a transparent one too."""
+        return self.nodata != ()
+
+    @classmethod
+    def _as_mapping(cls, value: Any) -> Any:
+        return value if isinstance(value, dict | cls) else {"path": value}
+
+    @check_field("path")
+    @classmethod
+    def _check_path(cls, path: Any) -> Any:
+        if isinstance(path, str | os.PathLike) and os.fspath(path).strip():
+            return os.fspath(path)
+        if not hasattr(path, "shape") and not hasattr(path, "data_vars"):
+            raise ValueError("a path is needed here")
+        return path
+
+
+class FileSpec(LayerSpec):
+    path: Any
+
+
+class ExpertSpec(FileSpec):
+    grades: LayerSpec | None = None
+    boundary_grades: LayerSpec | None = None
+    default_grade: Name | None = None
+
+    @property
+    def parts(self) -> dict[str, LayerSpec]:
+        """The further layers that it has, by key."""
+        return {key: part for key in ("grades", "boundary_grades") if (part := getattr(self, key)) is not None}
+
+    @check_model(mode="after")
+    def _check_parts(self) -> Self:
+        for key, part in self.parts.items():
+            if part.path is None and part.field is None:
+                raise Problem("a `path` is needed here, or a `field` of the expert's own file", key)
+        return self
+
+
+class GridSpec(Section):
+    like: Name | None = None  # the name of a layer
+    crs: Name | None = None
+    resolution: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+
+    @classmethod
+    def _as_mapping(cls, value: Any) -> Any:
+        return value if isinstance(value, dict | cls) else {"like": value}
+
+    @check_model(mode="after")
+    def _check_choice(self) -> Self:
+        if (self.like is None) == (self.resolution is None) or (self.like and self.crs):
+            raise ValueError(
+                "give the name of a layer, or a CRS and a cell size as in {crs: EPSG:32630, resolution: 0.5}"
+            )
+        return self
+
+
+class ImageSpec(Section):
+    sonar: FileSpec | None = None
+    predictions: Annotated[dict[Name, FileSpec | None], DISTINCT_NAMES] = {}
+    experts: Annotated[dict[Name, ExpertSpec | None], DISTINCT_NAMES] = {}
+    grid: GridSpec | None = None
+
+    @check_field("predictions", "experts", mode="before")
+    @classmethod
+    def _allow_empty(cls, layers: Any) -> Any:
+        return {} if layers is None else layers
+
+    @property
+    def present_experts(self) -> dict[str, ExpertSpec]:
+        return {name: expert for name, expert in self.experts.items() if expert is not None}
+
+    def layers(self) -> Iterator[LayerSpec]:
+        yield from filter(None, [self.sonar, *self.predictions.values()])
+        for expert in self.present_experts.values():
+            yield from (expert, *expert.parts.values())

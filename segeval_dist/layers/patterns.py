@@ -1,0 +1,123 @@
+"""Many images from one entry whose paths hold `{image}`. Files pair by the name that stands for it."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from segeval_dist.campaign import Campaign, ImageSpec, LayerSpec
+from segeval_dist.errors import InputError
+from segeval_dist.layers.stores import store_at
+
+SLOT = "{image}"
+
+Spec = TypeVar("Spec", bound=LayerSpec)
+Matches = dict[str, dict[str, str]]  # by pattern, then by image: the path
+
+
+def expand(campaign: Campaign) -> Campaign:
+    """The campaign with its files as they are now. An image that is written out overrides a pattern's."""
+    templates = {entry: patterns for entry, image in campaign.images.items() if (patterns := _patterns(image))}
+    if not templates:
+        return campaign
+    matches = _match_all({pattern for patterns in templates.values() for pattern in patterns}, campaign.folder)
+    images: dict[str, ImageSpec] = {}
+    for entry, image in campaign.images.items():
+        if entry not in templates:
+            images[entry] = image
+            continue
+        for name in sorted({name for pattern in templates[entry] for name in matches[pattern]}):
+            if name in campaign.images and name not in templates:
+                continue
+            if name in images:
+                raise InputError(f"{campaign.source}: two patterns give an image called '{name}'. Rename one's files.")
+            images[name] = _fill(image, name, matches)
+    if not any(image.present_experts for image in images.values()):
+        raise InputError(f"{campaign.source}: there is nothing to score, as no image has an expert's file yet.")
+    return campaign.model_copy(update={"images": images})
+
+
+def _is_pattern(spec: LayerSpec | None) -> bool:
+    return spec is not None and isinstance(spec.path, str) and SLOT in spec.path
+
+
+def _patterns(image: ImageSpec) -> list[str]:
+    return [spec.path for spec in image.layers() if _is_pattern(spec)]
+
+
+def _match_all(patterns: set[str], folder: Path) -> Matches:
+    children = cache(lambda path: store_at(path or ".", folder).children())
+    matches = {pattern: _match(pattern, children) for pattern in sorted(patterns)}
+    # `{image}.png` also matches `a_grades.png`. A file is the longest pattern's.
+    owners = {path: pattern for pattern in sorted(patterns, key=len) for path in matches[pattern].values()}
+    return {
+        pattern: {name: path for name, path in found.items() if len(owners[path]) == len(pattern)}
+        for pattern, found in matches.items()
+    }
+
+
+def _match(pattern: str, children: Callable[[str], list[str]]) -> dict[str, str]:
+    parts = pattern.replace("\\", "/").split("/")
+    first = next(at for at, part in enumerate(parts) if SLOT in part)
+    folder = "".join(f"{part}/" for part in parts[:first])
+    entries = [entry for entry in children(folder) if not entry.startswith(".")]
+    # Endings differ in case between systems, and macOS spells accents its own way.
+    before, *after = map(re.escape, _spelt(parts[first]).split(SLOT))
+    expression = re.compile(before + "(.+)" + r"\1".join(after), re.IGNORECASE)
+    found: dict[str, str] = {}
+    for entry in entries:
+        if not (match := expression.fullmatch(_spelt(entry))):
+            continue
+        name, path = match[1], folder + entry
+        for part in parts[first + 1 :]:
+            wanted = _spelt(part.replace(SLOT, name)).casefold()
+            path = (
+                next((f"{path}/{child}" for child in children(path) if _spelt(child).casefold() == wanted), "")
+                if path
+                else ""
+            )
+        if path and found.setdefault(name, path) != path:
+            raise InputError(f"{pattern}: both {found[name]} and {path} are the image '{name}'. Remove one.")
+    # An empty folder is an expert who has not started. Anything else that gives no match is likely mistyped.
+    if not found and (entries or not _exists(folder, children)):
+        seen = f"Its folder holds names such as '{entries[0]}'" if entries else "There is no such folder"
+        raise InputError(f"{pattern}: no file matches it. {seen}. Correct the pattern.")
+    return found
+
+
+def _exists(folder: str, children: Callable[[str], list[str]]) -> bool:
+    above, slash, name = folder.rstrip("/").rpartition("/")
+    return name in children(above + slash)
+
+
+def _spelt(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def _fill(template: ImageSpec, name: str, matches: Matches) -> ImageSpec:
+    def own(spec: Spec | None) -> Spec | None:
+        if spec is None or not _is_pattern(spec):
+            return spec
+        path = matches[spec.path].get(name)
+        return spec.model_copy(update={"path": path}) if path else None
+
+    def required(spec: Spec | None, owner: str) -> Spec | None:
+        if spec is not None and own(spec) is None:
+            raise InputError(
+                f"{spec.path.replace(SLOT, name)}: there is no such file, but the image '{name}' is labelled and so "
+                f"needs {owner}. Add it, or write that image out under `images`, with `null` for what it lacks."
+            )
+        return own(spec)
+
+    experts = {}
+    for expert, spec in template.present_experts.items():
+        if (found := own(spec)) is not None:
+            parts = {key: required(part, f"the {key} of '{expert}'") for key, part in spec.parts.items()}
+            experts[expert] = found.model_copy(update=parts)
+    predictions = {
+        model: required(spec, f"a map of the model '{model}'") if experts else own(spec)
+        for model, spec in template.predictions.items()
+    }
+    return template.model_copy(update={"sonar": own(template.sonar), "predictions": predictions, "experts": experts})

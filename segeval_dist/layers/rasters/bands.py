@@ -1,0 +1,96 @@
+"""What a raster shows, as one value a pixel: a colour, a grey, or the class with the highest score."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+
+from segeval_dist.errors import InputError
+from segeval_dist.kernels.bands import highest_band, pack_colours
+from segeval_dist.kernels.jit import Array
+from segeval_dist.layers.rasters.raster import Derived, Pixels, Raster, Reader
+from segeval_dist.window import Window
+
+# Scores are read in slabs of about this many values, however many classes there are.
+SLAB_VALUES = 1 << 24
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColourRaster(Derived):
+    """Its values are those of `values.colour`."""
+
+    def reader(self, window: Window, stack: ExitStack) -> Reader:
+        read = self.source.reader(window, stack)
+
+        def pack(part: Window) -> Pixels:
+            values, valid = read(part)
+            if len(values) == 4:
+                valid = values[3] != 0 if valid is None else valid & (values[3] != 0)
+            return Pixels(pack_colours(*np.ascontiguousarray(values[:3])), valid)
+
+        return pack
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoresRaster(Derived):
+    """Its values are the number of the highest band, from 1, and 0 where there is none."""
+
+    absent: tuple[int | float, ...]
+
+    def reader(self, window: Window, stack: ExitStack) -> Reader:
+        read = self.source.reader(window, stack)
+        # Numba has no half floats.
+        kind = np.dtype(np.float32) if self.source.dtype == np.float16 else self.source.dtype.newbyteorder("=")
+        with np.errstate(over="ignore"):
+            absent = np.array(self.absent, self.source.dtype if kind.kind == "f" else np.float64).astype(np.float64)
+
+        def choose(part: Window) -> Pixels:
+            best = np.empty(part.shape, self.dtype)
+            rows = max(SLAB_VALUES // (part.shape[1] * (self.source.bands or 1)), 1)
+            for (slab,) in part.split((rows, part.shape[1])):
+                values, valid = read(slab)
+                highest = highest_band(np.ascontiguousarray(values, kind), absent)
+                best[slab.within(part).slices] = highest if valid is None else highest * valid
+            return Pixels(best)
+
+        return choose
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableRaster(Derived):
+    """A picture's entries as the colours or greys that they show."""
+
+    table: Array
+
+    def reader(self, window: Window, stack: ExitStack) -> Reader:
+        read = self.source.reader(window, stack)
+
+        def show(part: Window) -> Pixels:
+            values, valid = read(part)
+            for entry in self.source.nodata:
+                valid = values != entry if valid is None else valid & (values != entry)
+            return Pixels(self.table.take(values, mode="clip"), valid)
+
+        return show
+
+
+def as_colours(raster: Raster) -> Raster:
+    return ColourRaster.of(raster, bands=None, dtype=np.dtype(np.uint32), fill=None)
+
+
+def as_scores(raster: Raster, classes: int, nodata: tuple[int | float, ...] | None) -> Raster:
+    if raster.bands != classes:
+        raise InputError(
+            f"{raster.name}: it has {raster.bands or 1} bands of scores for {classes} classes. It needs one for each, "
+            "in the order of `classes`; a layer's own `classes` may list others."
+        )
+    # A fill value of 0 stays a score: among negative ones it is the highest.
+    absent = (*raster.nodata, *([raster.fill] if raster.fill else [])) if nodata is None else nodata
+    return ScoresRaster.of(raster, bands=None, dtype=np.dtype(np.uint16), fill=None, nodata=(), absent=absent)
+
+
+def through_table(raster: Raster, table: Sequence[int], is_colour: bool) -> Raster:
+    dtype = np.dtype(np.uint32 if is_colour else np.uint8)
+    changes = {"dtype": dtype, "is_colour": is_colour, "colours": (), "greys": (), "nodata": ()}
+    return TableRaster.of(raster, table=np.array(table, dtype), **changes)

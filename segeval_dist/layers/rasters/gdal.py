@@ -1,0 +1,126 @@
+"""GeoTIFF, COG, VRT, PNG and TIFF, through rasterio."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from rasterio.enums import ColorInterp, MaskFlags
+
+from segeval_dist.campaign import LayerSpec
+from segeval_dist.campaign.fields import number
+from segeval_dist.errors import InputError
+from segeval_dist.layers.geo import Georef
+from segeval_dist.layers.rasters.gdal_files import GdalFiles
+from segeval_dist.layers.rasters.pictures import refuse_lossy, refuse_rotated
+from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader
+from segeval_dist.layers.stores.store import Store, Stored
+from segeval_dist.window import Window
+
+_RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GdalRaster(Raster):
+    files: GdalFiles
+    indexes: int | list[int]
+    alpha: int | None  # the band that holds it
+    has_mask: bool
+    transparent: tuple[int, ...]  # entries of the palette
+
+    def reader(self, window: Window, stack: ExitStack) -> Reader:
+        opened = stack.enter_context(self.files.opened())
+
+        def read(part: Window) -> Pixels:
+            bounds = (part.top, part.bottom), (part.left, part.right)
+            with opened.guard():
+                values = opened.dataset.read(self.indexes, window=bounds)
+                if self.alpha:
+                    return Pixels(values, opened.dataset.read(self.alpha, window=bounds) != 0)
+                if self.transparent:
+                    return Pixels(values, np.isin(values, self.transparent, invert=True, kind="sort"))
+                if self.has_mask:
+                    return Pixels(values, opened.dataset.read_masks(1, window=bounds) != 0)
+            return Pixels(values)
+
+        return read
+
+
+def open_gdal(store: Store, file: Stored, spec: LayerSpec, wants_labels: bool) -> GdalRaster:
+    files = GdalFiles(store, file.key, {})
+    with files.opened() as opened, opened.guard():
+        dataset = opened.dataset
+        structure = dataset.tags(ns="IMAGE_STRUCTURE") | (
+            dataset.tags(1, ns="IMAGE_STRUCTURE") if dataset.count else {}
+        )
+        if wants_labels and not spec.scores:
+            refuse_lossy(files.name, dataset.driver, structure)
+        georef = None if dataset.transform.is_identity else Georef(dataset.transform[:6], _crs(dataset))
+        if georef is None:
+            refuse_rotated(store, file, dataset.driver)
+        indexes = _indexes(files.name, dataset, spec, wants_labels)
+        first = indexes if isinstance(indexes, int) else indexes[0]
+        palette = dataset.colormap(first) if dataset.colorinterp[first - 1] is ColorInterp.palette else {}
+        return GdalRaster(
+            name=files.name,
+            shape=dataset.shape,
+            dtype=np.dtype(dataset.dtypes[first - 1].replace("complex_int16", "complex64")),
+            # A PNG can only be decoded from its start.
+            chunks=dataset.shape if dataset.driver == "PNG" else dataset.block_shapes[first - 1],
+            georef=georef,
+            bands=None if isinstance(indexes, int) else len(indexes),
+            is_colour=isinstance(indexes, list) and not spec.scores,
+            is_picture=dataset.driver == "PNG" or georef is None,
+            files=files,
+            indexes=indexes,
+            **_appearance(dataset.driver, int(structure.get("NBITS", 8)), palette),
+            **_absence(dataset, first, palette, spec),
+        )
+
+
+def _crs(dataset: Any) -> str | None:
+    return str(dataset.crs.to_wkt()) if dataset.crs else None
+
+
+def _indexes(name: str, dataset: Any, spec: LayerSpec, wants_labels: bool) -> int | list[int]:
+    if spec.band is not None:
+        if not 1 <= spec.band <= dataset.count:
+            raise InputError(f"{name}: there is no band {spec.band}. Use 1 to {dataset.count}.")
+        return spec.band
+    # GDAL calls the last of any four 8-bit bands alpha, so bands of scores are all taken.
+    if spec.scores:
+        return list(dataset.indexes)
+    bands = [index for index, kind in enumerate(dataset.colorinterp, 1) if kind is not ColorInterp.alpha]
+    if len(bands) == 1 or (bands and not wants_labels and dataset.colorinterp[:3] != _RGB):
+        return bands[0]
+    if len(bands) == 3 and dataset.colorinterp[:3] == _RGB and dataset.dtypes[0] in ("uint8", "uint16"):
+        return bands
+    raise InputError(
+        f"{name}: it has {dataset.count} bands. Choose one with `band: 1`, or write `scores: true` if there is one "
+        "for each class."
+    )
+
+
+def _appearance(driver: str, bits: int, palette: dict[int, tuple[int, ...]]) -> dict[str, Any]:
+    colours = tuple(red << 16 | green << 8 | blue for red, green, blue, _ in palette.values())
+    if driver == "PNG" and bits < 8 and not palette:
+        return {"greys": tuple(range(0, 256, 255 // (2**bits - 1)))}
+    # GDAL gives every 1-bit TIFF a palette, which says whether 0 is black or white.
+    if driver == "GTiff" and bits == 1 and set(colours) == {0, 0xFFFFFF}:
+        return {"greys": tuple(colour & 255 for colour in colours)}
+    return {"colours": colours}
+
+
+def _absence(dataset: Any, band: int, palette: dict[int, tuple[int, ...]], spec: LayerSpec) -> dict[str, Any]:
+    """How the file marks pixels without a value."""
+    flags, declared = dataset.mask_flag_enums[band - 1], dataset.nodatavals[band - 1]
+    # What GDAL reports as a PNG's nodata is its transparent colour.
+    is_png = dataset.driver == "PNG"
+    alpha = next((at for at, kind in enumerate(dataset.colorinterp, 1) if kind is ColorInterp.alpha), None)
+    is_masked = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
+    return {
+        "nodata": () if declared is None or declared != declared or is_png else (number(declared),),
+        "alpha": alpha if spec.uses_mask and not spec.scores and alpha != band else None,
+        "has_mask": spec.uses_mask and (is_masked or (is_png and MaskFlags.nodata in flags)),
+        "transparent": tuple(at for at, colour in palette.items() if is_png and spec.uses_mask and not colour[3]),
+    }

@@ -1,0 +1,132 @@
+"""Opens a file with rasterio, locally or through our own S3 store, and only as it was when first opened."""
+
+import io
+import os
+import posixpath
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import rasterio
+from rasterio.abc import FileContainer
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from segeval_dist.errors import InputError, SegevalError
+from segeval_dist.layers.stores.local import LocalStore
+from segeval_dist.layers.stores.s3 import S3Store
+from segeval_dist.layers.stores.store import Store, Stored, StoredFile
+
+READ_AHEAD_BYTES = 1 << 18
+
+# A mask without coordinates is normal here. Silencing it around each call would not be safe across threads.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
+
+
+@dataclass(frozen=True)
+class GdalFiles:
+    store: Store
+    key: str
+    # The file, its side files and a VRT's sources. The first opening fills it in.
+    seen: dict[str, Stored]
+
+    @property
+    def name(self) -> str:
+        return f"{self.store.root}/{self.key}"
+
+    @contextmanager
+    def opened(self) -> Iterator["Opened"]:
+        opener = _Opener(self.store, self.key, self.seen) if isinstance(self.store, S3Store) else None
+        opened = Opened(self, opener)
+        with opened.guard():
+            opened.dataset = rasterio.open(self.name.removeprefix("s3://") if opener else self.name, opener=opener)
+        with opened.dataset:
+            if opener is None and not self.seen:
+                keys = (os.path.relpath(path, self.store.root or "/") for path in opened.dataset.files)
+                self.seen.update({file.key: file for file in map(self.store.find, keys) if file})
+            yield opened
+
+
+@dataclass
+class Opened:
+    files: GdalFiles
+    opener: "_Opener | None"
+    dataset: Any = None
+
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        """For each use of the dataset. A store's failure outranks whatever GDAL made of it."""
+        try:
+            yield
+        except RasterioError as error:
+            cause = str(error.__cause__ or error).rstrip(".")
+            raise InputError(
+                f"{self.files.name}: it cannot be read as a raster ({cause}). If it is torn or damaged, write it "
+                "again; the formats are GeoTIFF, VRT, PNG, TIFF, .npy and Zarr."
+            ) from None
+        finally:
+            if self.opener and self.opener.failure:
+                raise self.opener.failure
+            if isinstance(self.files.store, LocalStore):
+                self.files.store.confirm(*self.files.seen.values())
+
+
+class _Opener(FileContainer):
+    """GDAL's view of a bucket. Its own S3 client caches across runs, and takes a failed request for no file."""
+
+    def __init__(self, store: S3Store, key: str, seen: dict[str, Stored]) -> None:
+        self._store, self._seen, self._stem = store, seen, f"{posixpath.splitext(key)[0]}."
+        self._folder = store.root.removeprefix("s3://")
+        self._missing: set[str] = set()
+        self.failure: SegevalError | None = None
+        if not seen:
+            seen.update({file.key: file for file in store.starting_with(self._stem, Delimiter="/")})
+
+    def _find(self, path: str) -> Stored | None:
+        key = posixpath.relpath(path, self._folder)
+        if key not in self._seen and key not in self._missing and not key.startswith(self._stem):
+            try:
+                file = self._store.find(key) if path.startswith(self._folder.partition("/")[0] + "/") else None
+            except SegevalError as error:
+                self.failure, file = error, None
+            self._seen.update({key: file}) if file else self._missing.add(key)
+        return self._seen.get(key)
+
+    def open(self, path: str, mode: str = "r", **_: Any) -> Any:
+        if (file := self._find(path)) is None:
+            raise FileNotFoundError(path)
+        return io.BufferedReader(_Guarded(self._store, file, self), READ_AHEAD_BYTES)
+
+    def isfile(self, path: str) -> bool:
+        return self._find(path) is not None
+
+    def isdir(self, path: str) -> bool:
+        return False
+
+    def ls(self, path: str) -> list[str]:
+        return []
+
+    def mtime(self, path: str) -> int:
+        return 0
+
+    def size(self, path: str) -> int:
+        return file.size if (file := self._find(path)) else 0
+
+    def rm(self, path: str) -> None:
+        raise PermissionError(path)
+
+
+class _Guarded(StoredFile):
+    """An exception cannot cross GDAL, so it waits on the other side."""
+
+    def __init__(self, store: Store, file: Stored, opener: _Opener) -> None:
+        super().__init__(store, file)
+        self._opener = opener
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return 0 if self._opener.failure else super().readinto(buffer)
+        except SegevalError as error:
+            self._opener.failure = error
+            return 0

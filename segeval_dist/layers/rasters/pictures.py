@@ -1,0 +1,76 @@
+"""Masks that an image editor has spoilt: compressed with loss, turned by a tag, or anti-aliased."""
+
+import io
+import struct
+from collections.abc import Mapping
+from contextlib import ExitStack
+
+from segeval_dist.errors import InputError
+from segeval_dist.layers.rasters.census import count_values
+from segeval_dist.layers.rasters.raster import Pixels, Raster
+from segeval_dist.layers.stores.store import Span, Store, Stored, StoredFile
+from segeval_dist.window import Window
+
+_ORIENTATION_TAG = 274
+_SAMPLE = (2048, 2048)
+
+BLENDED = (
+    "The mask looks anti-aliased or smoothly resized: its edges are blends of two classes. Draw it with a hard "
+    "brush, and resize it only by nearest neighbour."
+)
+
+
+def refuse_lossy(name: str, driver: str, structure: Mapping[str, str]) -> None:
+    method = f"{driver} {structure.get('COMPRESSION', '')}".upper()
+    if "JPEG" in method.split() or structure.get("COMPRESSION_REVERSIBILITY", "").startswith("LOSSY"):
+        raise InputError(
+            f"{name}: it is compressed as JPEG or in another lossy way, which changes values near every edge. "
+            "Export the original as PNG, or as a TIFF with LZW or Deflate."
+        )
+
+
+def refuse_rotated(store: Store, file: Stored, driver: str) -> None:
+    """Viewers turn such a picture and most classifiers do not, so which way it was meant cannot be known."""
+    if driver not in ("PNG", "GTiff"):
+        return
+    from PIL import Image
+
+    tags = Image.Exif()
+    with io.BufferedReader(StoredFile(store, file)) as stream:
+        if driver == "PNG":
+            tags.load(_png_exif(store.read([Span.whole(file)])[0]))
+        elif stream.peek(4)[2:4] in (b"*\0", b"\0*"):  # editors do not write BigTIFF
+            tags.load_from_fp(stream)
+        orientation = tags.get(_ORIENTATION_TAG, 1)
+    if orientation in range(2, 9):
+        raise InputError(
+            f"{store.root}/{file.key}: its EXIF orientation ({orientation}) asks viewers to rotate or mirror it, so "
+            "what was drawn is not what is stored. Save it again with the rotation applied to the pixels."
+        )
+
+
+def _png_exif(content: bytes) -> bytes:
+    """Pillow would decode every pixel to reach a tag that follows them."""
+    at = 8
+    while at + 8 <= len(content):
+        size, kind = struct.unpack_from(">I4s", content, at)
+        if kind == b"eXIf":
+            return content[at + 8 : at + 8 + size]
+        at += size + 12
+    return b""
+
+
+def looks_blended(raster: Raster, near: tuple[int, int] = (0, 0)) -> bool:
+    """Whether most of a picture's values occur only in thin lines, between areas of the others."""
+    corner = (max(at - side // 2, 0) for at, side in zip(near, _SAMPLE, strict=True))
+    window = Window.of(_SAMPLE).shifted(*corner).overlap(Window.of(raster.shape))
+    if not raster.is_picture or min(window.shape) < 2:
+        return False
+    with ExitStack() as stack:
+        values = raster.reader(window, stack)(window).values
+    inner = values[:-1, :-1]
+    is_flat = (inner == values[1:, :-1]) & (inner == values[:-1, 1:]) & (inner == values[1:, 1:])
+    on_edges, in_areas = (count_values(Pixels(inner, chosen)) for chosen in (~is_flat, is_flat))
+    # A blend may fill a 2 × 2 square by chance, but not often.
+    thin = [count for value, count in on_edges.items() if in_areas[value] * 20 < count]
+    return len(thin) > max(2, len(on_edges) - len(thin)) and sum(thin) < values.size / 4

@@ -1,0 +1,87 @@
+"""One plane of a Zarr array as a raster."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+
+from segeval_dist.kernels.jit import Array
+from segeval_dist.layers.rasters.planes import Plane
+from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader, scratch
+from segeval_dist.layers.rasters.zarr_chunks import Chunks, Index
+from segeval_dist.window import Window
+
+Slices = tuple[slice, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZarrRaster(Raster):
+    stored: Chunks
+    plane: Plane
+
+    def cut(self, window: Window) -> Self:
+        return replace(self, stored=replace(self.stored, files=self._files(window) if window.area else {}))
+
+    def is_unwritten(self, window: Window) -> bool:
+        return not self._files(window)
+
+    def reader(self, window: Window, stack: ExitStack) -> Reader:
+        chunks = ChunkReader(
+            self.stored, self.plane.slices(window), np.array(self.fill or 0, self.dtype), self.plane.rows
+        )
+        return lambda part: Pixels(self.plane.arrange(chunks.read(self.plane.slices(part))))
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"stored_files": len(self.stored.files)}
+
+    def _files(self, window: Window) -> dict[Index, Any]:
+        return self.stored.files_in(_touched(self.plane.slices(window), self.stored))
+
+
+class ChunkReader:
+    """Decodes each chunk of a selection once, and keeps it only while later parts need it."""
+
+    def __init__(self, stored: Chunks, whole: Slices, fill: Array, row_axis: int) -> None:
+        self._stored, self._whole, self._fill, self._row_axis = stored, whole, fill, row_axis
+        self._contents = stored.fetch(product(*_touched(whole, stored)))
+        self._kept: dict[Index, Array] = {}
+
+    def read(self, part: Slices) -> Array:
+        ranges, shape = _touched(part, self._stored), tuple(axis.stop - axis.start for axis in part)
+        first_row = ranges[self._row_axis].start
+        self._kept = {chunk: kept for chunk, kept in self._kept.items() if chunk[self._row_axis] >= first_row}
+        touched = list(product(*ranges))
+        if not any(chunk in self._contents for chunk in touched):
+            return np.broadcast_to(self._fill, shape)
+        if len(touched) == 1:
+            return self._piece(touched[0], part)[1]
+        values = scratch("window", shape, self._fill.dtype)
+        for chunk in touched:
+            place, piece = self._piece(chunk, part)
+            values[place] = piece
+        return values
+
+    def _piece(self, chunk: Index, part: Slices) -> tuple[Slices, Array]:
+        """Where in the part a chunk lies, and its values there."""
+        in_part, in_chunk, needed_later = [], [], False
+        for index, size, wanted, whole in zip(chunk, self._stored.decoder.shape, part, self._whole, strict=True):
+            origin = index * size
+            start, stop = max(origin, wanted.start), min(origin + size, wanted.stop)
+            in_part.append(slice(start - wanted.start, stop - wanted.start))
+            in_chunk.append(slice(start - origin, stop - origin))
+            needed_later |= min(origin + size, whole.stop) > stop
+        if chunk not in self._contents:
+            return tuple(in_part), self._fill
+        values = self._kept.pop(chunk, None)
+        if values is None:
+            values = self._stored.decode(chunk, self._contents[chunk], reuse_buffer=not needed_later)
+        if needed_later:
+            self._kept[chunk] = values
+        return tuple(in_part), values[tuple(in_chunk)]
+
+
+def _touched(slices: Slices, stored: Chunks) -> list[range]:
+    sizes = stored.decoder.shape
+    return [range(part.start // size, -(-part.stop // size)) for part, size in zip(slices, sizes, strict=True)]

@@ -1,0 +1,88 @@
+"""Folders of files, local or on S3, read only as they were when listed."""
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+from segeval_dist.errors import RunError
+
+
+class Stored(NamedTuple):
+    key: str
+    size: int
+    version: str
+
+
+class Span(NamedTuple):
+    file: Stored
+    start: int
+    stop: int
+
+    @classmethod
+    def whole(cls, file: Stored) -> "Span":
+        return cls(file, 0, file.size)
+
+
+@dataclass(frozen=True)
+class Store(ABC):
+    root: str
+
+    @abstractmethod
+    def listing(self) -> list[Stored]:
+        """Every file below the root, at this moment."""
+
+    @abstractmethod
+    def children(self) -> list[str]:
+        """The names of the files and folders in the root; none if there is no such folder."""
+
+    @abstractmethod
+    def find(self, key: str) -> Stored | None:
+        """A file as it is at this moment, or None if there is no such file."""
+
+    @abstractmethod
+    def document(self, key: str) -> bytes | None:
+        """A small file, or None if there is no such file."""
+
+    @abstractmethod
+    def read(self, spans: Sequence[Span]) -> list[bytes]:
+        """Fails if a file is no longer the one that was listed."""
+
+    def below(self, key: str) -> Self:
+        return replace(self, root=f"{self.root}/{key}")
+
+    def split(self) -> tuple[Self, str]:
+        """The folder above, and the root's name in it."""
+        folder, _, name = self.root.rpartition("/")
+        return replace(self, root=folder), name
+
+    def changed(self, key: str) -> RunError:
+        return RunError(
+            f"{self.root}/{key} was deleted or rewritten during the run, or a worker cannot see it. "
+            "Run again once the layer is written, with workers that reach the same path."
+        )
+
+
+class StoredFile(io.RawIOBase):
+    """One file of a store, for a library that wants to seek and read."""
+
+    def __init__(self, store: Store, file: Stored) -> None:
+        self._store, self._file, self._position = store, file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        count = max(min(len(buffer), self._file.size - self._position), 0)
+        if count:
+            buffer[:count] = self._store.read([Span(self._file, self._position, self._position + count)])[0]
+        self._position += count
+        return count

@@ -1,0 +1,1 @@
+"""Polygons and points, and the layers that they make on a grid."""

@@ -1,0 +1,1 @@
+"""Before any scoring: drafting a campaign, checking it, and converting its layers."""

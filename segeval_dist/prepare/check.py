@@ -1,0 +1,149 @@
+"""What a campaign's layers hold and where they lie, found without scoring."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from segeval_dist.blocks.block import LayerKey, Role
+from segeval_dist.campaign import Campaign
+from segeval_dist.engine.plan import families_of
+from segeval_dist.engine.runners import Runner, run_each
+from segeval_dist.engine.sizes import choose_sizes
+from segeval_dist.errors import InputError, shape_text
+from segeval_dist.layers.formats import Opener
+from segeval_dist.layers.geo import Georef, crs_name, lattice
+from segeval_dist.layers.grid import Grid
+from segeval_dist.layers.image import Image
+from segeval_dist.layers.legend import UNKNOWN
+from segeval_dist.layers.opening import open_sources, place_image
+from segeval_dist.layers.rasters.census import OTHERS, Census, add_census, take_census
+from segeval_dist.layers.rasters.pictures import BLENDED, looks_blended
+from segeval_dist.layers.rasters.raster import Raster
+from segeval_dist.layers.sources import RasterSource, Source, VectorSource
+from segeval_dist.values import counts_text, value_text
+from segeval_dist.window import Window
+
+
+@dataclass
+class Check:
+    """Yields its report line by line, and gathers every problem instead of stopping at the first."""
+
+    campaign: Campaign  # with its patterns expanded
+    runner: Runner
+    problems: list[str] = field(default_factory=list)
+    size: Counter[str] = field(default_factory=Counter)
+
+    def lines(self, names: list[str]) -> Iterator[str]:
+        families_of(self.campaign)
+        opener = Opener(self.campaign.folder)
+        for name in names:
+            if not self.campaign.images[name].present_experts:
+                yield f"{name}: no expert has labelled it, so it is left out.\n"
+                continue
+            try:
+                yield from self._image(name, open_sources(self.campaign, name, opener))
+            except InputError as error:
+                self.problems.append(str(error))
+                yield f"{name}: it cannot be opened; see below."
+            yield ""
+        size = self.size
+        yield (
+            f"The job: {size['images']:,} images of {size['pixels'] / 1e6:,.1f} Mpx in all, of which at most "
+            f"{size['read'] / 1e6:,.1f} Mpx are read, in {size['blocks']:,} blocks."
+        )
+
+    def _image(self, name: str, sources: Mapping[LayerKey, Source]) -> Iterator[str]:
+        overlaps = {}
+        try:
+            image, grid = place_image(self.campaign, name, sources)
+        except InputError as error:
+            self.problems.append(str(error))
+            yield f"{name}: its layers do not fit one grid; see below."
+        else:
+            self._measure(image)
+            overlaps = {key: _overlap(sources[key], grid, layer.facts()) for key, layer in image.layers.items()}
+            yield f"{name}: a grid of {_grid_text(image.shape, image.georef)}, from {grid.source}"
+        for key, source in sources.items():
+            yield f"  {key}: {source.name}"
+            facts = {"grid": _own_grid(source)} | ({"overlap": overlaps[key]} if key in overlaps else {})
+            if key.role is not Role.SONAR:
+                names = (
+                    self.campaign.rules.classes
+                    if key.role in (Role.EXPERT, Role.MODEL)
+                    else tuple(self.campaign.grades)
+                )
+                facts |= self._values(source, names) if isinstance(source, RasterSource) else _features(source, names)
+            yield from (f"    {label + ':':9}{text}" for label, text in facts.items())
+
+    def _measure(self, image: Image) -> None:
+        whole, sizes = Window.of(image.shape), choose_sizes(image, self.campaign.tile, None)
+        patches = (patch for patch in whole.parts(sizes.patch) if image.may_be_labelled(patch))
+        blocks = [block for patch in patches for block in patch.parts(sizes.block) if image.may_be_labelled(block)]
+        self.size.update(images=1, pixels=whole.area, read=sum(block.area for block in blocks), blocks=len(blocks))
+
+    def _values(self, source: RasterSource, names: tuple[str, ...] | None) -> dict[str, str]:
+        raster, legend = source.raster, source.legend
+        census = census_of(raster, self.runner)
+        numbers = [value for value in census if not isinstance(value, str)]
+        groups: dict[str, dict[str, int]] = {"values": {}, "nodata": {}, "strays": {}}
+        for value, code in zip(numbers, legend.codes_of(numbers, raster.dtype), strict=True):
+            label = f" = {names[code - 1]}" if names and code > 0 else ""
+            group = "strays" if code == UNKNOWN else "values" if code else "nodata"
+            groups[group][value_text(value, raster.is_colour) + label] = census[value]
+            if code == UNKNOWN and len(groups[group]) == 1:
+                cause = f" {BLENDED}" if looks_blended(raster) else ""
+                complaint = legend.complaint(value, raster.is_colour)
+                self.problems.append(
+                    f"{raster.name}: the value {value_text(value, raster.is_colour)} {complaint}.{cause}"
+                )
+        for kind in (value for value in census if isinstance(value, str)):
+            groups["values" if kind == OTHERS else "nodata"][kind] = census[kind]
+        return {label: counts_text(counts) or "none" for label, counts in groups.items() if counts or label != "strays"}
+
+
+def census_of(raster: Raster, runner: Runner) -> Census:
+    chunks = raster.chunks or (1, 1)
+    rows, columns = (-(-2048 // side) * side for side in chunks)
+    parts = Window.of(raster.shape).parts((rows, columns))
+    return reduce(add_census, run_each(runner, (partial(take_census, raster.cut(part), part) for part in parts)))
+
+
+def _grid_text(shape: tuple[int, int], georef: Georef | None) -> str:
+    if georef is None:
+        return f"{shape_text(shape)} pixels without coordinates"
+    crs = crs_name(georef.crs) if georef.crs else "no named CRS"
+    return f"{shape_text(shape)} cells of {shape_text(f'{side:.6g}' for side in georef.cell)} in {crs}"
+
+
+def _own_grid(source: Source) -> str:
+    if isinstance(source, RasterSource):
+        return _grid_text(source.raster.shape, source.georef)
+    kind = "points" if source.features.is_points else "polygons"
+    return f"{kind} in {crs_name(source.crs) if source.crs else 'no named CRS'}"
+
+
+def _overlap(source: Source, grid: Grid, facts: dict[str, Any]) -> str:
+    if facts["placement"] == "warped" and isinstance(source, RasterSource) and source.georef and grid.georef:
+        rows, columns = grid.georef.onto(source.georef, *lattice(grid.extent, 200))
+        height, width = source.raster.shape
+        share = float(np.mean((rows >= 0) & (rows <= height) & (columns >= 0) & (columns <= width)))
+    else:
+        share = grid.footprint(source).overlap(grid.extent).area / grid.extent.area
+    counted = {
+        "overlapping_pixels": "pixels where classes overlap",
+        "outside_grid": "points outside the grid",
+        "repaired": "repaired",
+    }
+    remarks = [f"{facts[key]:,} {meaning}" for key, meaning in counted.items() if facts.get(key)]
+    return "; ".join([f"its extent covers {share:.0%} of the grid ({facts['placement']})", *remarks])
+
+
+def _features(source: VectorSource, names: tuple[str, ...] | None) -> dict[str, str]:
+    counts = Counter(source.codes.tolist())
+    empty = counts.pop(0, 0)
+    named = {names[code - 1] if names else str(source.palette[code]): count for code, count in counts.items()}
+    return {"values": counts_text(named) or "none", "nodata": f"{empty:,} features" if empty else "none"}

@@ -1,0 +1,50 @@
+"""Stored values as legends and messages write them: numbers, colours and text."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Set
+
+Value = int | float | str
+
+# A grey is the number of its shade, so that one legend serves a mask whether it was saved as grey or as RGB.
+# Any other colour is 0xRRGGBB with this bit set.
+COLOUR_FLAG = 1 << 24
+
+
+def colour(rgb: int) -> int:
+    return rgb & 255 if rgb == (rgb & 255) * 0x010101 else COLOUR_FLAG | rgb
+
+
+def parse_colour(text: str) -> int | None:
+    """From `#ff8000`, `255, 128, 0` or any CSS colour."""
+    from PIL import ImageColor
+
+    triple = re.fullmatch(r"[(\[]?\s*(\d+)[,;\s]+(\d+)[,;\s]+(\d+)\s*[)\]]?", text)
+    try:
+        red, green, blue = ImageColor.getrgb(f"rgb({','.join(triple.groups())})" if triple else text)[:3]
+    except ValueError:
+        return None
+    return colour(red << 16 | green << 8 | blue) if max(red, green, blue) < 256 else None
+
+
+def folded(value: Value) -> Value:
+    """Text matches whatever its case and outer spaces."""
+    return unicodedata.normalize("NFC", value.strip()).casefold() if isinstance(value, str) else value
+
+
+def value_text(value: Value, is_colour: bool = False) -> str:
+    if is_colour and isinstance(value, int) and value >= COLOUR_FLAG:
+        return f"'#{value ^ COLOUR_FLAG:06x}'"
+    return repr(value)
+
+
+def counts_text(counts: Mapping[str, int], most: int = 12) -> str:
+    """The commonest first."""
+    ranked = sorted(counts.items(), key=lambda item: -item[1])
+    text = ", ".join(f"{value} ({count:,})" for value, count in ranked[:most])
+    return text + (f" and {len(ranked) - most:,} more" if len(ranked) > most else "")
+
+
+def are_other_codes(first: Set[Value], second: Set[Value]) -> bool:
+    """0/255 against 0/1 is two ways to write the same classes far more often than it is a bad model."""
+    return len(first & second) <= 1 and not (first <= second or second <= first)
