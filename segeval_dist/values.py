@@ -38,6 +38,10 @@ def value_text(value: Value, is_colour: bool = False) -> str:
     return repr(value)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def counts_text(counts: Mapping[str, int], most: int = 12) -> str:
     """The commonest first."""
     ranked = sorted(counts.items(), key=lambda item: -item[1])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import main_job
+from benchmarks import formats, main_job
 from benchmarks.surveys import survey
 
 
@@ -12,3 +12,9 @@ def test_the_dask_scripts_compute_the_same_scores(tmp_path, kind):
     ours, theirs = main_job.product(campaign), main_job.script(kind, campaign)
     assert theirs["accuracy"] == pytest.approx(ours["accuracy"], rel=1e-9)
     assert (theirs["wdc"], theirs["fd"]) == pytest.approx((ours["wdc"], ours["fd"]), abs=0.01)
+
+
+@pytest.mark.parametrize("name", formats.FORMATS)
+def test_each_formats_script_computes_the_same_accuracy(tmp_path, name):
+    layers = formats.files(tmp_path, 300, name)
+    assert formats.product(name, *layers) == pytest.approx(formats.script(name, *layers), abs=2e-3)

@@ -16,7 +16,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.comm import CommClosedError
 
-from segeval_dist.errors import ClusterLost, InputError, RunError
+from segeval_dist.errors import ClusterLost, InputError, RunError, SegevalError
 
 READS_PER_THREAD = 4
 CONNECT_SECONDS = 15
@@ -39,6 +39,15 @@ _waiting: dict[str, Callable[..., Any]] = {}
 
 def _run_waiting(key: str, *parts: Any) -> Any:
     return _waiting[key](*parts)
+
+
+def _run_plainly(function: Callable[..., Any], *parts: Any) -> Any:
+    """Dask sends an error back with its causes, and GDAL's cannot be unpickled. Our messages need none."""
+    try:
+        return function(*parts)
+    except SegevalError as error:
+        error.__cause__ = error.__context__ = None
+        raise
 
 
 class Cluster:
@@ -152,6 +161,7 @@ class ClusterTasks:
         key = f"{getattr(function, 'func', function).__name__}-{uuid.uuid4().hex}"
         if self._cluster.shares_memory:
             _waiting[key], function = function, partial(_run_waiting, key)
+        function = partial(_run_plainly, function)
         future: Future[Any] = self._cluster.client.submit(function, *parts, key=key, priority=int(read_done is None))
         self._futures.add(future)
         future.add_done_callback(on_done)

@@ -100,4 +100,4 @@ def _grid_by_resolution(image: str, crs: str | None, size: float, experts: list[
     plane = Grid.of("`grid`", (1, 1), georef, tile)
     footprints = [window for window in map(plane.footprint, experts) if window.area] or [Window.of((1, 1))]
     extent = reduce(Window.hull, footprints)
-    return Grid.of(f"`grid` of {image}", extent.shape, georef.shifted(extent.top, extent.left), tile)
+    return Grid.of("`grid`", extent.shape, georef.shifted(extent.top, extent.left), tile)

@@ -24,7 +24,7 @@ from segeval_dist.layers.rasters.census import OTHERS, Census, add_census, take_
 from segeval_dist.layers.rasters.pictures import BLENDED, looks_blended
 from segeval_dist.layers.rasters.raster import Raster
 from segeval_dist.layers.sources import RasterSource, Source, VectorSource
-from segeval_dist.values import counts_text, value_text
+from segeval_dist.values import counted, counts_text, value_text
 from segeval_dist.window import Window
 
 
@@ -52,8 +52,8 @@ class Check:
             yield ""
         size = self.size
         yield (
-            f"The job: {size['images']:,} images of {size['pixels'] / 1e6:,.1f} Mpx in all, of which at most "
-            f"{size['read'] / 1e6:,.1f} Mpx are read, in {size['blocks']:,} blocks."
+            f"The job: {counted(size['images'], 'image')} of {size['pixels'] / 1e6:,.1f} Mpx in all, of which at most "
+            f"{size['read'] / 1e6:,.1f} Mpx are read, in {counted(size['blocks'], 'block')}."
         )
 
     def _image(self, name: str, sources: Mapping[LayerKey, Source]) -> Iterator[str]:
@@ -133,12 +133,12 @@ def _overlap(source: Source, grid: Grid, facts: dict[str, Any]) -> str:
         share = float(np.mean((rows >= 0) & (rows <= height) & (columns >= 0) & (columns <= width)))
     else:
         share = grid.footprint(source).overlap(grid.extent).area / grid.extent.area
-    counted = {
+    meanings = {
         "overlapping_pixels": "pixels where classes overlap",
         "outside_grid": "points outside the grid",
         "repaired": "repaired",
     }
-    remarks = [f"{facts[key]:,} {meaning}" for key, meaning in counted.items() if facts.get(key)]
+    remarks = [f"{facts[key]:,} {meaning}" for key, meaning in meanings.items() if facts.get(key)]
     return "; ".join([f"its extent covers {share:.0%} of the grid ({facts['placement']})", *remarks])
 
 
@@ -146,4 +146,4 @@ def _features(source: VectorSource, names: tuple[str, ...] | None) -> dict[str, 
     counts = Counter(source.codes.tolist())
     empty = counts.pop(0, 0)
     named = {names[code - 1] if names else str(source.palette[code]): count for code, count in counts.items()}
-    return {"values": counts_text(named) or "none", "nodata": f"{empty:,} features" if empty else "none"}
+    return {"values": counts_text(named) or "none", "nodata": counted(empty, "feature") if empty else "none"}

@@ -28,6 +28,10 @@ SAMPLE = 50
 _CLASS_WORDS = "class|substr|label|habitat|sediment|sub$|type|code"
 
 
+class _NotALayer(Exception):
+    pass
+
+
 @dataclass
 class Entry:
     role: Role
@@ -71,8 +75,12 @@ class Draft:
         parts = _vector_layers(layer.files[0])
         for part in parts if len(parts) > 1 else [None]:
             entry = Entry(layer.role, part or layer.name, {"path": path} | ({"layer": part} if part else {}))
-            self._read(entry, layer.files[:: -(-len(layer.files) // SAMPLE)], opener)
-            yield entry
+            try:
+                self._read(entry, layer.files[:: -(-len(layer.files) // SAMPLE)], opener)
+            except _NotALayer as reason:
+                self.comments.append(f"Left out {entry.name}: {reason}.")
+            else:
+                yield entry
 
     def _read(self, entry: Entry, files: tuple[str, ...], opener: Opener) -> None:
         values: dict[Value, Value] = {}
@@ -140,10 +148,14 @@ def _vector_layers(file: str) -> list[str]:
 def _vector_keys(features: Features, role: Role) -> dict[str, Any]:
     graded = [name for name in features.fields if re.search(GRADE_WORDS, name.lower())]
     others = [name for name in features.fields if name not in graded]
+    if not others:
+        raise _NotALayer("it has no field that could hold a class")
+    if features.is_points and role is Role.MODEL:
+        raise _NotALayer("points cannot be a prediction")
     likely = [name for name in others if re.search(_CLASS_WORDS, name.lower())] or others
     # Among equally likely fields, classes repeat the most, but do differ.
     variety = {name: len(set(features.values(name)) - {None}) for name in likely}
-    chosen = min(likely, key=lambda name: (variety[name] < 2, variety[name])) if likely else features.field_named(None)
+    chosen = min(likely, key=lambda name: (variety[name] < 2, variety[name]))
     keys: dict[str, Any] = {"field": chosen} | ({} if features.crs else {"crs": UNKNOWN})
     return keys | ({"grades": {"field": graded[0]}} if graded and role is Role.EXPERT else {})
 

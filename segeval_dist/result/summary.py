@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from segeval_dist.measures import SCORES
+from segeval_dist.values import counted
 
 HEADLINE = ("mean_gcr", "mean_ecr", "accuracy", "mean_iou", "kappa", "wdc", "fd", "coverage")
 CLASS_RATES = ("gcr", "ecr", "precision", "iou")
@@ -47,7 +48,7 @@ class Summary:
         experts = len(next(iter(models.values()))["by_expert"])
         pixels = sum(image["shape"][0] * image["shape"][1] for image in run["inputs"].values())
         counts = ", ".join(
-            [_count(len(run["inputs"]), "image"), _count(experts, "expert"), _count(len(models), "model")]
+            [counted(len(run["inputs"]), "image"), counted(experts, "expert"), counted(len(models), "model")]
         )
         heading = f"{document['campaign']}: {counts}, {pixels / 1e6:,.1f} Mpx in {run['seconds']:.1f} s"
         tables = [_scores_table("Scores (↑ higher is better, ↓ lower is better)", "model", models)]
@@ -152,10 +153,6 @@ def _rate(value: float | None) -> str:
 
 def _percent(part: float, whole: float) -> str:
     return f"{100 * part / whole:.1f}" if part else "·"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _some(names: list[str], most: int = 10) -> str:

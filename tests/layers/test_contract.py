@@ -39,7 +39,7 @@ def zarr_array(folder, pixels):
 
 @writer
 def xarray_zarr_3(folder, pixels):
-    floats = data_array(np.where(pixels, pixels, -9999).astype("f4"))
+    floats = data_array(np.where(pixels, pixels.astype("f4"), -9999))
     dataset = xarray.Dataset({"depth": floats * 0.5, "substrate": floats})
     dataset.to_zarr(
         folder / "a.zarr", zarr_format=3, encoding={"substrate": {"_FillValue": -9999.0, "chunks": (20, 30)}}
@@ -154,6 +154,20 @@ def png_grey(folder, pixels):
 def png_with_world_file(folder, pixels):
     (folder / "a.pgw").write_text("0.5\n0\n0\n-0.5\n399997.75\n5300002.25\n")
     return {"path": picture(folder / "a.png", np.pad(pixels, 5)), "nodata": 0, "crs": UTM}
+
+
+@writer
+def png_with_side_file(folder, pixels):
+    transform = NORTH_UP @ Affine.translation(-5, -5)
+    return {"path": geotiff(folder / "a.png", np.pad(pixels, 5), transform, driver="PNG", nodata=0)}
+
+
+@writer
+def geotiff_with_mask_file(folder, pixels):
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False):
+        layer = geotiff_masked(folder, pixels)
+    assert (folder / "a.tif.msk").exists()
+    return layer
 
 
 @writer

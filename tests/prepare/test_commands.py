@@ -105,7 +105,7 @@ def test_check_shows_grids_values_nodata_overlap_and_size(command, tmp_path):
         "25 pixels where classes overlap",
         "sand (2), rock (1)",
         "new: no expert",
-        "in 1 blocks",
+        "in 1 block.",
         "No problem found",
     ]:
         assert part in shown

@@ -47,7 +47,7 @@ class GdalRaster(Raster):
 
 
 def open_gdal(store: Store, file: Stored, spec: LayerSpec, wants_labels: bool) -> GdalRaster:
-    files = GdalFiles(store, file.key, {})
+    files = GdalFiles(store, file.key)
     with files.opened() as opened, opened.guard():
         dataset = opened.dataset
         structure = dataset.tags(ns="IMAGE_STRUCTURE") | (
@@ -55,7 +55,8 @@ def open_gdal(store: Store, file: Stored, spec: LayerSpec, wants_labels: bool) -
         )
         if wants_labels and not spec.scores:
             refuse_lossy(files.name, dataset.driver, structure)
-        georef = None if dataset.transform.is_identity else Georef(dataset.transform[:6], _crs(dataset))
+        transform = files.world_file() if dataset.transform.is_identity else dataset.transform
+        georef = None if transform is None else Georef(transform[:6], _crs(dataset))
         if georef is None:
             refuse_rotated(store, file, dataset.driver)
         indexes = _indexes(files.name, dataset, spec, wants_labels)

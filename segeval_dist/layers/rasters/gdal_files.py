@@ -3,20 +3,22 @@
 import io
 import os
 import posixpath
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import rasterio
+from affine import Affine, loadsw
 from rasterio.abc import FileContainer
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from segeval_dist.errors import InputError, SegevalError
 from segeval_dist.layers.stores.local import LocalStore
 from segeval_dist.layers.stores.s3 import S3Store
-from segeval_dist.layers.stores.store import Store, Stored, StoredFile
+from segeval_dist.layers.stores.store import Span, Store, Stored, StoredFile
 
 READ_AHEAD_BYTES = 1 << 18
 
@@ -29,7 +31,8 @@ class GdalFiles:
     store: Store
     key: str
     # The file, its side files and a VRT's sources. The first opening fills it in.
-    seen: dict[str, Stored]
+    seen: dict[str, Stored] = field(default_factory=dict)
+    listed: set[str] = field(default_factory=set)
 
     @property
     def name(self) -> str:
@@ -37,7 +40,7 @@ class GdalFiles:
 
     @contextmanager
     def opened(self) -> Iterator["Opened"]:
-        opener = _Opener(self.store, self.key, self.seen) if isinstance(self.store, S3Store) else None
+        opener = _Opener(self.store, self.seen, self.listed) if isinstance(self.store, S3Store) else None
         opened = Opened(self, opener)
         with opened.guard():
             opened.dataset = rasterio.open(self.name.removeprefix("s3://") if opener else self.name, opener=opener)
@@ -46,6 +49,19 @@ class GdalFiles:
                 keys = (os.path.relpath(path, self.store.root or "/") for path in opened.dataset.files)
                 self.seen.update({file.key: file for file in map(self.store.find, keys) if file})
             yield opened
+
+    def world_file(self) -> Affine | None:
+        """GDAL finds one by itself, but rasterio cannot pass it text files from S3."""
+        stem, _, ending = self.key.lower().rpartition(".")
+        names = (f"{stem}.{ending[:1]}{ending[-1:]}w", f"{stem}.{ending}w", f"{stem}.wld")
+        for file in (file for name in names for key, file in self.seen.items() if key.lower() == name):
+            try:
+                return loadsw(self.store.read([Span.whole(file)])[0].decode().replace(",", "."))
+            except ValueError:
+                raise InputError(
+                    f"{self.store.root}/{file.key}: a world file needs six numbers. Export it again."
+                ) from None
+        return None
 
 
 @dataclass
@@ -58,9 +74,11 @@ class Opened:
     def guard(self) -> Iterator[None]:
         """For each use of the dataset. A store's failure outranks whatever GDAL made of it."""
         try:
-            yield
+            # GDAL then asks for each side file by name, and never reads a folder of thousands.
+            with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True):
+                yield
         except RasterioError as error:
-            cause = str(error.__cause__ or error).rstrip(".")
+            cause = re.sub(r"/vsiriopener_\w+/", "s3://", str(error.__cause__ or error)).rstrip(".")
             raise InputError(
                 f"{self.files.name}: it cannot be read as a raster ({cause}). If it is torn or damaged, write it "
                 "again; the formats are GeoTIFF, VRT, PNG, TIFF, .npy and Zarr."
@@ -75,22 +93,26 @@ class Opened:
 class _Opener(FileContainer):
     """GDAL's view of a bucket. Its own S3 client caches across runs, and takes a failed request for no file."""
 
-    def __init__(self, store: S3Store, key: str, seen: dict[str, Stored]) -> None:
-        self._store, self._seen, self._stem = store, seen, f"{posixpath.splitext(key)[0]}."
+    def __init__(self, store: S3Store, seen: dict[str, Stored], listed: set[str]) -> None:
+        self._store, self._seen, self._listed = store, seen, listed
         self._folder = store.root.removeprefix("s3://")
-        self._missing: set[str] = set()
         self.failure: SegevalError | None = None
-        if not seen:
-            seen.update({file.key: file for file in store.starting_with(self._stem, Delimiter="/")})
 
     def _find(self, path: str) -> Stored | None:
-        key = posixpath.relpath(path, self._folder)
-        if key not in self._seen and key not in self._missing and not key.startswith(self._stem):
+        """One listing answers all of GDAL's guesses at a file's side files."""
+        if not path.startswith(self._folder.partition("/")[0] + "/"):
+            return None
+        key = posixpath.relpath(f"/{path}", f"/{self._folder}")
+        folder, name = posixpath.split(key)
+        stem = name.partition(".")[0]
+        if (prefix := posixpath.join(folder, stem)) not in self._listed and not self.failure:
+            store = self._store.below(folder) if folder else self._store
             try:
-                file = self._store.find(key) if path.startswith(self._folder.partition("/")[0] + "/") else None
+                for file in store.starting_with(f"{stem}." if "." in name else stem, Delimiter="/"):
+                    self._seen.setdefault(found := posixpath.join(folder, file.key), file._replace(key=found))
+                self._listed.add(prefix)
             except SegevalError as error:
-                self.failure, file = error, None
-            self._seen.update({key: file}) if file else self._missing.add(key)
+                self.failure = error
         return self._seen.get(key)
 
     def open(self, path: str, mode: str = "r", **_: Any) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 
 from segeval_dist.errors import InputError
-from segeval_dist.layers.rasters.census import count_values
+from segeval_dist.layers.rasters.census import MASKED, count_values
 from segeval_dist.layers.rasters.raster import Pixels, Raster
 from segeval_dist.layers.stores.store import Span, Store, Stored, StoredFile
 from segeval_dist.window import Window
@@ -71,6 +71,7 @@ def looks_blended(raster: Raster, near: tuple[int, int] = (0, 0)) -> bool:
     inner = values[:-1, :-1]
     is_flat = (inner == values[1:, :-1]) & (inner == values[:-1, 1:]) & (inner == values[1:, 1:])
     on_edges, in_areas = (count_values(Pixels(inner, chosen)) for chosen in (~is_flat, is_flat))
+    del on_edges[MASKED]
     # A blend may fill a 2 × 2 square by chance, but not often.
     thin = [count for value, count in on_edges.items() if in_areas[value] * 20 < count]
     return len(thin) > max(2, len(on_edges) - len(thin)) and sum(thin) < values.size / 4

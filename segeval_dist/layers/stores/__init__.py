@@ -19,4 +19,7 @@ def store_at(path: str, folder: Path) -> Store:
         )
     # A campaign written on Windows must work on a cluster.
     absolute = folder / os.path.expanduser(path.replace("\\", "/"))  # noqa: PTH111  (Path's fails on "~name")
+    # ".." is dropped only where no link makes it lead elsewhere.
+    if ".." in absolute.parts and (tidy := Path(os.path.normpath(absolute))).resolve() == absolute.resolve():
+        absolute = tidy
     return LocalStore(absolute.as_posix())

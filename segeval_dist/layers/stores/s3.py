@@ -105,7 +105,7 @@ class S3Store(Store):
 
     def _locate(self, key: str) -> tuple[str, str]:
         bucket, _, name = f"{self.root}/{key}".removeprefix("s3://").partition("/")
-        return bucket, posixpath.normpath(name) if ".." in name.split("/") else name
+        return bucket, posixpath.normpath(f"{name}_")[:-1] if ".." in name.split("/") else name
 
     def _run(self, request: Callable[[], Awaitable[Answer]]) -> Answer:
         from botocore.exceptions import NoCredentialsError, ParamValidationError, ProfileNotFound
