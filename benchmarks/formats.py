@@ -3,6 +3,7 @@
 Run it as `python -m benchmarks.formats`.
 """
 
+import warnings
 from argparse import ArgumentParser
 from collections.abc import Callable
 from functools import partial
@@ -175,8 +176,12 @@ def with_gval(expert: Path, model: Path, chunks: int | None) -> float:
     import gval  # noqa: F401  (adds its accessor)
     import rioxarray
 
+    warnings.simplefilter("ignore", RuntimeWarning)
+
     on_grid, other = (rioxarray.open_rasterio(path, mask_and_scale=True, chunks=chunks) for path in (model, expert))
-    _, table, _ = other.gval.categorical_compare(on_grid, positive_categories=list(CLASSES), average="macro")
+    # Only its table of counts, without the scores that it would go on to compute.
+    other, on_grid = other.gval.homogenize(on_grid)
+    table = other.gval.compute_agreement_map(on_grid).gval.compute_crosstab()
     agree = table["candidate_values"] == table["benchmark_values"]
     return float(table["counts"][agree].sum() / table["counts"].sum())
 

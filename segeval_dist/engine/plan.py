@@ -1,7 +1,6 @@
 """The work of a campaign, laid out before any pixel is read."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -9,6 +8,7 @@ from typing import Self
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.campaign import Campaign, Rules
 from segeval_dist.engine.sizes import Sizes, choose_sizes
+from segeval_dist.engine.threads import map_on_threads
 from segeval_dist.errors import InputError, suggest
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
@@ -59,6 +59,11 @@ class Plan:
     def pixels(self) -> int:
         return sum(job.window.area for job in self.jobs.values())
 
+    @property
+    def values(self) -> int:
+        """The pixels of all the layers. Opening one costs as much as a million."""
+        return sum(max(job.window.area, 10**6) * len(job.image.layers) for job in self.jobs.values())
+
     def refresh(self, image: str) -> None:
         """List an image's stores again."""
         self.jobs[image] = _job(self.campaign, Opener(self.campaign.folder), self.families, self.block, image)
@@ -70,8 +75,7 @@ def make_plan(campaign: Campaign, block: int | None = None) -> Plan:
         raise InputError(f"The block side must be from 1 to {MAX_BLOCK} pixels, not {block}.")
     families, campaign, opener = families_of(campaign), expand(campaign), Opener(campaign.folder)
     names = [name for name, image in campaign.images.items() if image.present_experts]
-    with ThreadPoolExecutor(OPENING_THREADS) as pool:
-        jobs = list(pool.map(partial(_job, campaign, opener, families, block), names))
+    jobs = map_on_threads(partial(_job, campaign, opener, families, block), names, OPENING_THREADS)
     return Plan(campaign, families, block, dict(zip(names, jobs, strict=True)), started)
 
 

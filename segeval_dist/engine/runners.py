@@ -7,7 +7,8 @@ from typing import Any, Protocol
 
 from segeval_dist.errors import InputError
 
-INLINE_PIXELS = 2048**2
+# About as many stored values as are tallied in the time that a local cluster takes to start.
+INLINE_VALUES = 64_000_000
 
 
 class Tasks(Protocol):
@@ -55,11 +56,11 @@ class Inline:
 
 
 @contextmanager
-def open_runner(pixels: int | None, workers: int | None, client: Any) -> Iterator[Runner]:
-    """`pixels` is the size of the job, where that is known."""
+def open_runner(values: int | None, workers: int | None, client: Any) -> Iterator[Runner]:
+    """`values` is the size of the job. Without it, there is always a cluster."""
     if workers is not None and (client is not None or workers < 1):
         raise InputError("`workers` is a number of local cores, at least 1, and does not go with a scheduler.")
-    if client is None and pixels is not None and pixels <= INLINE_PIXELS:
+    if client is None and values is not None and values <= INLINE_VALUES:
         yield Inline()
         return
     from segeval_dist.engine.cluster import connect

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from segeval_dist.engine.progress import progress_bar
 from segeval_dist.engine.reduction import tally_image
 from segeval_dist.engine.regions import Region
 from segeval_dist.engine.runners import Runner, open_runner
+from segeval_dist.engine.threads import map_on_threads
 from segeval_dist.errors import InputError
 from segeval_dist.measures import FAMILIES, TallyKey
 from segeval_dist.measures.family import Tally
@@ -37,26 +38,15 @@ def evaluate(
     `block` is the side of a block in pixels, and changes no score.
     """
     plan = make_plan(campaign if isinstance(campaign, Campaign) else Campaign.load(campaign), block)
-    with open_runner(plan.pixels, workers, client) as runner:
-        return reduce_images(plan, _tally_images(runner, plan))
+    with open_runner(plan.values, workers, client) as runner, progress_bar(plan.pixels) as advance:
+        tally = partial(tally_image, runner, advance=advance)
+        regions = map_on_threads(tally, list(plan.jobs.values()), images_at_once(runner), runner.stop)
+    return reduce_images(plan, regions)
 
 
 def images_at_once(runner: Runner) -> int:
     """Enough for small images, of one task each, to keep the cluster busy."""
-    return min(max(2 * runner.threads, 4), 256)
-
-
-def _tally_images(runner: Runner, plan: Plan) -> list[Region]:
-    with progress_bar(plan.pixels) as advance, ThreadPoolExecutor(images_at_once(runner)) as pool:
-        futures = [pool.submit(tally_image, runner, job, advance) for job in plan.jobs.values()]
-        try:
-            for future in as_completed(futures):
-                future.result()
-        except BaseException:
-            runner.stop()
-            pool.shutdown(cancel_futures=True)
-            raise
-    return [future.result() for future in futures]
+    return min(2 * runner.threads, 256)
 
 
 def reduce_images(plan: Plan, regions: Sequence[Region]) -> Result:

@@ -7,6 +7,7 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
+from segeval_dist.lab.gis_files import write_gis_files
 from segeval_dist.lab.survey import CLASSES, Scene
 from segeval_dist.result.files import check_writable
 from segeval_dist.window import Window
@@ -35,6 +36,7 @@ def write_demo(folder: Path) -> Path:
         if taken.exists():
             raise InputError(f"{taken} already exists, and the demo would overwrite it. Choose an empty folder.")
     text = _HEAD + "".join(_write_line(folder, seed, name) for seed, name in enumerate(LINES, 1))
+    write_gis_files(folder / "synthetic" / "gis", Scene(3, Window.of((768, 768))))
     campaign.write_text(text, encoding="utf-8")
     return campaign
 

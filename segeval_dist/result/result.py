@@ -1,6 +1,5 @@
 """What `evaluate` returns."""
 
-import copy
 import json
 import os
 from collections.abc import Iterator
@@ -20,7 +19,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `result.json`."""
-        return copy.deepcopy(self._document)
+        return dict(json.loads(self.to_json()))
 
     def to_json(self) -> str:
         return json.dumps(self._document, allow_nan=False)

@@ -79,7 +79,7 @@ def run_campaign(
     plan = plan_campaign(campaign, block)
     # `quote` keeps Prefect from walking through every chunk of the plan in search of its own futures.
     quoted: Any = quote(plan)
-    with open_runner(plan.pixels, workers, scheduler) as runner, progress_bar(plan.pixels) as advance:
+    with open_runner(None, workers, scheduler) as runner, progress_bar(plan.pixels) as advance:
         regions = []
         running: deque[Any] = deque()
         for image in list(plan.jobs):

@@ -10,7 +10,7 @@ import pytest
 import zarr
 
 from segeval_dist import Campaign, InputError, RunError, evaluate
-from segeval_dist.engine import cluster
+from segeval_dist.engine import cluster, runners
 from segeval_dist.engine.plan import make_plan
 from segeval_dist.engine.regions import tally_patch
 from segeval_dist.lab.survey import CLASSES, Scene
@@ -30,8 +30,9 @@ def survey():
     return campaign_of(scene.model(0, 2), {"path": labels, "grades": grades})
 
 
-def test_no_score_depends_on_blocks_or_workers(survey):
+def test_no_score_depends_on_blocks_or_workers(survey, monkeypatch):
     whole = evaluate(survey, workers=1, block=4096).to_dict()
+    monkeypatch.setattr(runners, "INLINE_VALUES", 0)
     for workers, block in [(2, None), (3, 100), (1, 700)]:
         result = evaluate(survey, workers=workers, block=block).to_dict()
         assert result["run"]["blocks"] > whole["run"]["blocks"] == 1

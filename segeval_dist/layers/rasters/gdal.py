@@ -17,6 +17,8 @@ from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader
 from segeval_dist.layers.stores.store import Store, Stored
 from segeval_dist.window import Window
 
+# GDAL decodes a PNG much faster in one go than row by row, so it is read whole up to this size.
+WHOLE_PNG_VALUES = 16384**2
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 
 
@@ -25,6 +27,7 @@ class GdalRaster(Raster):
     files: GdalFiles
     indexes: int | list[int]
     alpha: int | None  # the band that holds it
+    is_png: bool
     has_mask: bool
     transparent: tuple[int, ...]  # entries of the palette
 
@@ -43,7 +46,10 @@ class GdalRaster(Raster):
                     return Pixels(values, opened.dataset.read_masks(1, window=bounds) != 0)
             return Pixels(values)
 
-        return read
+        if not self.is_png or window.area * (self.bands or 1) > WHOLE_PNG_VALUES:
+            return read
+        whole = read(window)
+        return lambda part: whole.part(part.within(window))
 
 
 def open_gdal(store: Store, file: Stored, spec: LayerSpec, wants_labels: bool) -> GdalRaster:
@@ -120,6 +126,7 @@ def _absence(dataset: Any, band: int, palette: dict[int, tuple[int, ...]], spec:
     alpha = next((at for at, kind in enumerate(dataset.colorinterp, 1) if kind is ColorInterp.alpha), None)
     is_masked = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
     return {
+        "is_png": is_png,
         "nodata": () if declared is None or declared != declared or is_png else (number(declared),),
         "alpha": alpha if spec.uses_mask and not spec.scores and alpha != band else None,
         "has_mask": spec.uses_mask and (is_masked or (is_png and MaskFlags.nodata in flags)),

@@ -20,6 +20,9 @@ class Pixels(NamedTuple):
     values: Array  # rows × columns, or bands × rows × columns
     valid: Array | None = None  # rows × columns of booleans, where some may be masked
 
+    def part(self, window: Window) -> "Pixels":
+        return Pixels(self.values[..., *window.slices], None if self.valid is None else self.valid[window.slices])
+
     def runs(self) -> tuple[Runs, Array | None]:
         """The runs of the stored values, and which of them are valid if any are not."""
         runs = encode(self.values)

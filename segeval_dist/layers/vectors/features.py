@@ -32,8 +32,12 @@ class Features:
     def values(self, field: str | None) -> list[Value | None]:
         """A field's values, with None for an empty one."""
         column = self.fields[self.field_named(field)]
-        empty = [value is None or value != value or not str(value).strip() for value in column]
-        return [None if is_empty else stored(value) for value, is_empty in zip(column, empty, strict=True)]
+        # A GeoJSON property may be a list, which is no class but must reach the message that says so.
+        column = [str(value) if isinstance(value, list | dict | np.ndarray) else value for value in column]
+        known = {
+            value: stored(value) for value in set(column) if value is not None and value == value and str(value).strip()
+        }
+        return [known.get(value) for value in column]
 
     def field_named(self, field: str | None) -> str:
         if field is None:
@@ -54,7 +58,7 @@ def translate(features: Features, spec: LayerSpec, meanings: Meanings) -> tuple[
     """Each feature's code, 0 where it has none, and the palette of those codes."""
     values = features.values(spec.field) if len(features.numbers) else []
     absent = {None, *map(folded, spec.nodata or ())}
-    found = Counter(value for value in values if value is not None and folded(value) not in absent)
+    found = Counter({v: count for v, count in Counter(values).items() if v is not None and folded(v) not in absent})
     table, palette = _open_table(features, found) if meanings.codes is None else _table(features, found, meanings)
     if strays := [value for value in found if value not in table]:
         first = features.numbers[next(at for at, value in enumerate(values) if value in strays)]

@@ -18,6 +18,14 @@ Y_NAMES = ("y", "northing", "north", "lat", "latitude")
 # The header is looked for in this many rows, as a title may stand above it.
 HEADER_ROWS = 50
 
+_PLAIN = re.compile(r"(?:-?\d++(?:\.\d++)?+\|)*+", re.ASCII)
+# By decimal mark. The other mark may stand between thousands.
+_OTHER_MARK = {".": ",", ",": "."}
+_NUMBER = {
+    mark: re.compile(rf"[+-]?(?=.?\d)(\d*|[1-9]\d{{0,2}}([{other}]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d{{1,2}})?")
+    for mark, other in _OTHER_MARK.items()
+}
+
 Row = tuple[int, list[str]]  # with its line
 
 
@@ -108,11 +116,13 @@ def _padded(name: str, header: Header, line: int, cells: list[str]) -> list[str]
 
 def _numbers(name: str, cells: list[tuple[int, str]], delimiter: str) -> list[float]:
     """The decimal mark is the file's: one cell that can be read only one way settles those such as 1,234."""
+    if delimiter == "," and _PLAIN.fullmatch("".join(f"{text}|" for _, text in cells)):
+        return [float(text) for _, text in cells]
     texts = [re.sub(r"[\s'\u2019]", "", text).replace("\u2212", "-") for _, text in cells]
     readings = [{mark: value for mark in ".," if (value := _read(text, mark)) is not None} for text in texts]
     marks = {next(iter(reading)) for reading in readings if len(reading) == 1}
-    if not marks and delimiter == ",":
-        marks = {"."} if not any("," in text for text in texts) else marks
+    if not marks and delimiter == "," and not any("," in text for text in texts):
+        marks = {"."}
     numbers: list[float] = []
     for (line, text), reading in zip(cells, readings, strict=True):
         values = {reading[mark] for mark in marks & set(reading) or reading}
@@ -130,9 +140,4 @@ def _numbers(name: str, cells: list[tuple[int, str]], delimiter: str) -> list[fl
 
 
 def _read(text: str, mark: str) -> float | None:
-    """A number with this decimal mark, and the other mark, if any, between thousands."""
-    other = "," if mark == "." else "."
-    whole = rf"(\d*|[1-9]\d{{0,2}}([{other}]\d{{3}})+)"
-    if not re.fullmatch(rf"[+-]?(?=.?\d){whole}([{mark}]\d*)?([eE][+-]?\d{{1,2}})?", text):
-        return None
-    return float(text.replace(other, "").replace(mark, "."))
+    return float(text.replace(_OTHER_MARK[mark], "").replace(mark, ".")) if _NUMBER[mark].fullmatch(text) else None

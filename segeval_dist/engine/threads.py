@@ -1,0 +1,27 @@
+"""Waiting on several things at once."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+def map_on_threads(
+    work: Callable[[Item], Answer], items: Sequence[Item], threads: int, on_failure: Callable[[], None] = lambda: None
+) -> list[Answer]:
+    """The first failure cancels the rest."""
+    # GDAL and PROJ take longer to set up a new thread than to read a small image.
+    if threads == 1 or len(items) == 1:
+        return list(map(work, items))
+    with ThreadPoolExecutor(threads) as pool:
+        futures = [pool.submit(work, item) for item in items]
+        try:
+            for future in as_completed(futures):
+                future.result()
+        except BaseException:
+            on_failure()
+            pool.shutdown(cancel_futures=True)
+            raise
+    return [future.result() for future in futures]
