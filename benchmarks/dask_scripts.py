@@ -13,17 +13,11 @@ from scipy.ndimage import distance_transform_edt
 from scipy.spatial import cKDTree
 from sklearn.metrics import confusion_matrix
 
+from benchmarks.libraries import edges
 from benchmarks.surveys import CLASSES, EXPERTS, LAYERS
 
 WEIGHTS = np.array([0, 2 / 3, 1 / 2, 1 / 3])
 COUNT = len(CLASSES)
-
-
-def _edges(labels):
-    edges = np.zeros(labels.shape, bool)
-    np.not_equal(labels[:, :-1], labels[:, 1:], out=edges[:, :-1])
-    edges[:-1] |= labels[:-1] != labels[1:]
-    return edges
 
 
 def _boundary_sums(nearest, distances, weights, drawn):
@@ -34,13 +28,13 @@ def _boundary_sums(nearest, distances, weights, drawn):
 def usual_chunk(layers):
     matrix, sums = np.zeros((COUNT, COUNT)), np.zeros(3)
     model = layers["model"]
-    found = _edges(model)
+    found = edges(model)
     for name in EXPERTS:
         labels, weights = layers[name], WEIGHTS[layers[f"{name}-grades"]]
         matrix += confusion_matrix(
             labels.ravel() - 1, model.ravel() - 1, labels=range(COUNT), sample_weight=weights.ravel()
         )
-        drawn = _edges(labels)
+        drawn = edges(labels)
         if drawn.any():
             distances, (rows, columns) = distance_transform_edt(~drawn, return_indices=True)
             nearest = rows[found] * labels.shape[1] + columns[found]
@@ -52,7 +46,7 @@ def tuned_chunk(layers):
     matrix, sums = np.zeros((COUNT, COUNT)), np.zeros(3)
     model = layers["model"]
     width = model.shape[1]
-    found = np.column_stack(np.divmod(np.flatnonzero(_edges(model)), width))
+    found = np.column_stack(np.divmod(np.flatnonzero(edges(model)), width))
     model_code = model << 2
     for name in EXPERTS:
         labels, grades = layers[name], layers[f"{name}-grades"]
@@ -60,7 +54,7 @@ def tuned_chunk(layers):
         code |= model_code
         code |= grades
         matrix += np.bincount(code.ravel(), minlength=256).reshape(8, 8, 4)[1:, 1:] @ WEIGHTS
-        drawn = np.flatnonzero(_edges(labels))
+        drawn = np.flatnonzero(edges(labels))
         if drawn.size:
             tree = cKDTree(np.column_stack(np.divmod(drawn, width)), balanced_tree=False, compact_nodes=False)
             distances, nearest = tree.query(found)

@@ -8,12 +8,13 @@ from segeval_dist.version import __version__
 
 if TYPE_CHECKING:
     from segeval_dist.campaign import Campaign
+    from segeval_dist.direct import score
     from segeval_dist.engine import evaluate
     from segeval_dist.result import Result
 
-__all__ = ["Campaign", "InputError", "Result", "RunError", "SegevalError", "__version__", "evaluate"]
+__all__ = ["Campaign", "InputError", "Result", "RunError", "SegevalError", "__version__", "evaluate", "score"]
 
-_HOMES = {"Campaign": "campaign", "Result": "result", "evaluate": "engine"}
+_HOMES = {"Campaign": "campaign", "Result": "result", "evaluate": "engine", "score": "direct"}
 
 
 def __getattr__(name: str) -> Any:

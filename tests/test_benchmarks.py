@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import formats, main_job
+from benchmarks import families, formats, main_job
 from benchmarks.surveys import survey
 
 
@@ -18,3 +18,12 @@ def test_the_dask_scripts_compute_the_same_scores(tmp_path, kind):
 def test_each_formats_script_computes_the_same_accuracy(tmp_path, name):
     layers = formats.files(tmp_path, 300, name)
     assert formats.product(name, *layers) == pytest.approx(formats.script(name, *layers), abs=2e-3)
+
+
+@pytest.mark.parametrize("name", families.CONTESTS)
+def test_each_familys_libraries_compute_the_same_scores(tmp_path, name):
+    contest, folder = families.CONTESTS[name], families.write_maps(tmp_path, 600)
+    ours = families.run(contest, None, folder, 2)
+    for library in contest.libraries:
+        theirs = families.run(contest, library, folder, 2)
+        assert theirs == pytest.approx({key: ours[key] for key in theirs}, rel=1e-4)

@@ -16,6 +16,7 @@ import pytest
 from segeval_dist import Campaign
 from segeval_dist.lab.demo import write_demo
 from segeval_dist.measures import SCORES
+from segeval_dist.result.catalogue import catalogue_markdown
 from tests.support.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,6 +47,7 @@ def test_examples_and_links(page, demo, tmp_path):
         assert (page.parent / target).exists(), target
 
 
-def test_every_score_is_documented():
+def test_the_reference_page_is_current_and_every_score_has_a_formula():
+    assert (ROOT / "docs/scores.md").read_text() == catalogue_markdown() + "\n"
     text = (ROOT / "docs/measures.md").read_text()
-    assert [key for key in SCORES if f"`{key}`" not in text] == []
+    assert [key for key in SCORES if not re.search(rf"\b{key}\b", text)] == []

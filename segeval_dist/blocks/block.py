@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval_dist.blocks.labels import Labels, Samples
+from segeval_dist.blocks.labels import Amounts, Labels, Samples
 from segeval_dist.blocks.points import Points
 from segeval_dist.campaign.rules import Rules
 from segeval_dist.kernels.boundary_pixels import boundary_pixels, least_sure
@@ -21,6 +21,8 @@ class Role(StrEnum):
     EXPERT = "expert"
     GRADES = "grades"
     BOUNDARY_GRADES = "boundary_grades"
+    MUST_LINK = "must_link"
+    CANNOT_LINK = "cannot_link"
 
 
 class LayerKey(NamedTuple):
@@ -28,9 +30,13 @@ class LayerKey(NamedTuple):
     name: str  # of the model or the expert
 
     def __str__(self) -> str:
-        if self.role in (Role.GRADES, Role.BOUNDARY_GRADES):
+        if self.role not in (Role.SONAR, Role.MODEL, Role.EXPERT):
             return f"{self.role} of '{self.name}'"
         return "sonar" if self.role is Role.SONAR else f"{self.role} '{self.name}'"
+
+
+SONAR = LayerKey(Role.SONAR, "sonar")
+LINKS = (Role.MUST_LINK, Role.CANNOT_LINK)
 
 
 class PairKey(NamedTuple):
@@ -53,13 +59,19 @@ class Block:
 
     layers: dict[LayerKey, Labels]
     rules: Rules
+    window: Window
+    has_neighbours: bool
     # The pixels, from the block's corner on, whose being a boundary or not is this block's to tell.
     decided: Window
     # A seam is two lines from neighbouring blocks, whose pixels are counted there. Columns come as rows.
     is_seam: bool = False
     transposed: bool = False
     samples: dict[str, Samples] = field(default_factory=dict)  # of the experts who give points
+    images: dict[LayerKey, Amounts] = field(default_factory=dict)  # the sonar and the probability maps
+    probability_of: dict[str, int] = field(default_factory=dict)  # the class of each of those maps
+    unsigned: frozenset[LayerKey] = frozenset()  # the layers of 64 bits without a sign
     _boundaries: dict[Labels, Points] = field(default_factory=dict)
+    _masked: dict[tuple[Labels, Labels], Labels] = field(default_factory=dict)
 
     @property
     def is_blank(self) -> bool:
@@ -80,14 +92,21 @@ class Block:
                 pairs[PairKey(model, expert)] = Pair(predicted, scored, ignored, grades, boundary_grades)
         return pairs
 
+    @property
+    def scored_pairs(self) -> list[tuple[PairKey, Pair]]:
+        """Without those that have no labelled pixel here."""
+        return [(key, pair) for key, pair in self.pairs.items() if not pair.expert.is_blank]
+
     def expert_boundary(self, pair: Pair) -> Points:
         return self._boundary(pair.expert, pair)
 
     def model_boundary(self, pair: Pair) -> Points:
-        return self._boundary(pair.model.within(pair.expert), None)
+        if (pair.model, pair.expert) not in self._masked:
+            self._masked[pair.model, pair.expert] = pair.model.within(pair.expert)
+        return self._boundary(self._masked[pair.model, pair.expert], None)
 
     def _boundary(self, labels: Labels, graded: Pair | None) -> Points:
-        """Pairs that share a layer share its points, and with them their sorting and their tree."""
+        """Pairs and families that share a layer share its points, and with them their searches."""
         if labels in self._boundaries:
             return self._boundaries[labels]
         height, width = self.decided.shape[::-1] if self.transposed else self.decided.shape
@@ -97,10 +116,7 @@ class Block:
             rows, columns = columns, rows
         rows += self.decided.top
         columns += self.decided.left
-        points = Points(rows, columns, grades)
-        if labels in self.layers.values():
-            self._boundaries[labels] = points
-        return points
+        return self._boundaries.setdefault(labels, Points(rows, columns, grades))
 
 
 def _grade(pair: Pair, rows: Array, columns: Array, neighbours: Array) -> Array:

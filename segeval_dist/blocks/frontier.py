@@ -41,7 +41,7 @@ class Frontier:
         # One row of zeros stands for all until something is recorded.
         return cls(
             targets,
-            np.ndarray((len(targets), columns), np.float64, np.zeros(columns), strides=(0, 8)),
+            np.ndarray((len(targets), columns), np.float64, np.zeros(columns + 1), strides=(0, 8)),
             queries,
         )
 

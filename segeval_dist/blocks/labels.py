@@ -56,8 +56,8 @@ class Samples(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Labels:
     runs: Runs
-    # What each code stands for, in rising order: NONE, then the classes' places in the campaign, the grades'
-    # codes, or stored values.
+    # What each code stands for: NONE, then the classes' places in the campaign, the grades'
+    # codes, or stored values. Those of an unsigned 64-bit layer wrap around.
     palette: Array
 
     @classmethod
@@ -101,3 +101,14 @@ class Labels:
 
     def sides(self) -> Sides:
         return Sides(*sides(self.runs, self.palette))
+
+    def first_pixel(self) -> tuple[int, int]:
+        """The first that has a label."""
+        return run_kernels.first_pixel(self.runs, int(self.runs.codes.nonzero()[0][0]))
+
+
+class Amounts(NamedTuple):
+    """An image or a probability map within one block."""
+
+    values: Array  # bands × rows × columns
+    present: Labels

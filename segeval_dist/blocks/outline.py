@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from segeval_dist.blocks.block import Block, LayerKey, Role
+from segeval_dist.blocks.block import LINKS, Block, LayerKey, Role
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.blocks.labels import NONE, Labels, Sides, numbered
 from segeval_dist.campaign.rules import Rules
@@ -17,7 +17,7 @@ class Outline:
 
     @classmethod
     def of(cls, block: Block, window: Window) -> "Outline":
-        return cls(window, {key: labels.sides() for key, labels in block.layers.items()})
+        return cls(window, {key: labels.sides() for key, labels in block.layers.items() if key.role not in LINKS})
 
     def join(self, other: "Outline", image: Shape, rules: Rules) -> tuple["Outline", Block]:
         """The outline of both, where `other` lies below or to the right, and the seam between them."""
@@ -36,7 +36,7 @@ class Outline:
             seam = seam._replace(left=other.window.left - 1, right=other.window.left)
         else:
             seam = seam._replace(top=other.window.top - 1, bottom=other.window.top)
-        return Outline(window, sides), Block(lines, rules, seam, is_seam=True, transposed=beside)
+        return Outline(window, sides), Block(lines, rules, seam, True, seam, is_seam=True, transposed=beside)
 
     def _sides(self, key: LayerKey, transposed: bool) -> Sides:
         sides = self.sides.get(key) or Sides.blank(self.window.shape)

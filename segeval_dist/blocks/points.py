@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -66,8 +67,17 @@ class Points:
     def _tree(self) -> Tree:
         return build_tree(self._order)
 
+    @cached_property
+    def _matches(self) -> WeakKeyDictionary["Points", Matches]:
+        return WeakKeyDictionary()
+
     def nearest_to(self, queries: "Points", window: Window) -> Matches:
         """Match each query with the nearest of these points. Both sets lie in the window."""
+        if queries not in self._matches:
+            self._matches[queries] = self._search(queries, window)
+        return self._matches[queries]
+
+    def _search(self, queries: "Points", window: Window) -> Matches:
         narrow = sum(side**2 for side in window.shape) < np.iinfo(np.int32).max
         order, count = queries._order, len(queries)
         nearest, distances = search(self._tree, order, _UNREACHED[np.int32 if narrow else np.int64])

@@ -33,7 +33,7 @@ def number(value: Any) -> int | float:
 
 
 def stored(value: Any) -> Value:
-    """A value of a layer: a number wherever it reads as one, else text, which may be a colour."""
+    """A value of a layer: a whole number wherever it reads as one, else text, so that 1.1 and 1.10 stay apart."""
     if isinstance(value, tuple):
         return ", ".join(map(str, value))
     if value is None or isinstance(value, dict | list):
@@ -41,9 +41,10 @@ def stored(value: Any) -> Value:
             "a value is needed here. A colour needs quotes, as in '#ff0000', or YAML takes it for a comment"
         )
     try:
-        return number(value)
+        whole = number(value)
     except ValueError:
-        return str(value).strip()
+        whole = None
+    return whole if isinstance(whole, int) else str(value).strip()
 
 
 def _code(value: Any) -> Value:

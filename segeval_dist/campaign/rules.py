@@ -12,6 +12,12 @@ MAX_TILE = 4096
 class Rules:
     classes: tuple[str, ...] | None  # None where the stored values stand for themselves
     weights: tuple[Fraction, ...]  # of grades 1, 2, …
-    tile: int
-    ignore_unclassified: bool
-    equal_images: bool
+    tile: int = 32
+    ignore_unclassified: bool = False
+    equal_images: bool = False
+    connected: bool = False
+    tolerance: float = 2.0
+    dist: str = "manhattan"
+    value_range: tuple[float, float] | None = None
+    class_ranks: tuple[int, ...] = ()  # each class's place in the order of the stored codes
+    lenient: bool = False  # under `measures: all`: a family that turns out impossible is left out

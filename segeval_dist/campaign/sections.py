@@ -41,6 +41,7 @@ class LayerSpec(Section):
     variable: Name | None = None
     plane: Annotated[Any, BeforeValidator(as_plane)] = None
     scores: bool = False
+    probability: Name | None = None  # of this class
     field: Name | None = None
     layer: Name | None = None
     encoding: Name | None = None
@@ -73,12 +74,18 @@ class FileSpec(LayerSpec):
 class ExpertSpec(FileSpec):
     grades: LayerSpec | None = None
     boundary_grades: LayerSpec | None = None
+    must_link: LayerSpec | None = None
+    cannot_link: LayerSpec | None = None
     default_grade: Name | None = None
 
     @property
     def parts(self) -> dict[str, LayerSpec]:
         """The further layers that it has, by key."""
-        return {key: part for key in ("grades", "boundary_grades") if (part := getattr(self, key)) is not None}
+        return {
+            key: part
+            for key in ("grades", "boundary_grades", "must_link", "cannot_link")
+            if (part := getattr(self, key)) is not None
+        }
 
     @check_model(mode="after")
     def _check_parts(self) -> Self:

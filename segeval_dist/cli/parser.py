@@ -23,13 +23,15 @@ def build_parser() -> ArgumentParser:
         (scoring.evaluate, _evaluate, "score a campaign on Dask and print a summary"),
         (scoring.run, _run, "score a campaign as a Prefect flow, with retries"),
         (preparing.convert, _convert, "write layers as checksummed Zarr on the grid"),
+        (scoring.measures, _measures, "list every score, with its meaning, range and source"),
     ]:
         subparser = commands.add_parser(
             command.__name__, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
         )
         subparser.set_defaults(command=command)
         add_options(subparser)
-        add_cluster(subparser)
+        if command is not scoring.measures:
+            add_cluster(subparser)
     return parser
 
 
@@ -51,6 +53,8 @@ def _evaluate(parser: ArgumentParser) -> None:
     quick = parser.add_argument_group("without a campaign file")
     quick.add_argument("--prediction", action="append", metavar="PATH", help="a model's map; may be repeated")
     quick.add_argument("--expert", action="append", metavar="PATH", help="an expert's labels; may be repeated")
+    quick.add_argument("--sonar", metavar="PATH", help="the image, for scores that need no expert")
+    quick.add_argument("--measures", nargs="+", metavar="FAMILY", help="default: confusion boundary")
     add_nodata(quick)
 
 
@@ -81,6 +85,13 @@ def _convert(parser: ArgumentParser) -> None:
     add_nodata(single)
     for key in preparing.FILE_KEYS:
         single.add_argument(f"--{key}", help=f"as `{key}` in a campaign file")
+
+
+def _measures(parser: ArgumentParser) -> None:
+    parser.add_argument("families", nargs="*", metavar="FAMILY", help="default: all")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="for programs")
+    form.add_argument("--markdown", action="store_true", help="as the reference page")
 
 
 def _add_scoring(parser: ArgumentParser) -> None:

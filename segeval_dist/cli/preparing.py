@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,12 +74,12 @@ def convert(options: Namespace) -> None:
         raise InputError("A campaign describes its own layers and grid. With one, give only --image and --only.")
     if not is_campaign and (options.image or options.only or (grid and options.grid)):
         raise InputError("A single file takes either --grid or --resolution, and neither --image nor --only.")
-    with _runner(options) as runner:
-        if is_campaign:
-            convert_campaign(*_expanded(options.source, options.image), options.only or (), options.out, runner)
-            say(f"Wrote {options.out}{'' if options.only else '/campaign.yaml and its layers'}.")
-            return
-        coding = convert_file({"path": options.source, **layer}, options.grid, grid or None, options.out, runner)
+    start = partial(_runner, options)
+    if is_campaign:
+        convert_campaign(*_expanded(options.source, options.image), options.only or (), options.out, start)
+        say(f"Wrote {options.out}{'' if options.only else '/campaign.yaml and its layers'}.")
+        return
+    coding = convert_file({"path": options.source, **layer}, options.grid, grid or None, options.out, start)
     say(f"Wrote {options.out}, with nodata {coding.nodata}.")
     for value, name in (coding.legend or {}).items():
         print(f"{value}: {name}")

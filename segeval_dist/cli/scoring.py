@@ -1,11 +1,14 @@
-"""The commands that score: `demo`, `evaluate` and `run`."""
+"""The commands about scores: `demo`, `evaluate`, `run` and `measures`."""
 
+import json
 from argparse import Namespace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from segeval_dist.cli.options import nodata_values, say
-from segeval_dist.errors import InputError
+from segeval_dist.errors import InputError, suggest
+
+_QUICK = ("prediction", "expert", "sonar", "measures", "nodata")
 
 if TYPE_CHECKING:
     from segeval_dist.campaign import Campaign
@@ -43,6 +46,19 @@ def run(options: Namespace) -> None:
     _show(launch(str(options.campaign), out, options.workers, options.scheduler, options.block), options)
 
 
+def measures(options: Namespace) -> None:
+    from segeval_dist.measures import FAMILIES
+    from segeval_dist.result.catalogue import catalogue, catalogue_markdown, catalogue_text
+
+    for name in options.families:
+        if name not in FAMILIES:
+            raise InputError(f"'{name}' is not a family of measures. {suggest(name, FAMILIES)}")
+    if options.json:
+        print(json.dumps(catalogue(options.families), indent=2))
+    else:
+        print((catalogue_markdown if options.markdown else catalogue_text)(options.families))
+
+
 def _load(options: Namespace) -> "Campaign":
     from segeval_dist.campaign import Campaign
 
@@ -61,14 +77,15 @@ def _check_out(options: Namespace) -> None:
 def _campaign(options: Namespace) -> "Campaign":
     from segeval_dist.campaign import Campaign
 
-    if options.campaign is not None and not (options.prediction or options.expert or options.nodata):
+    if options.campaign is not None and not any(getattr(options, key) for key in _QUICK):
         return _load(options)
-    if options.campaign is not None or not (options.prediction and options.expert):
-        raise InputError("Give either a campaign file, or both --prediction and --expert.")
+    if options.campaign is not None or not (options.prediction and (options.expert or options.sonar)):
+        raise InputError("Give either a campaign file, or --prediction with --expert or --sonar.")
     _check_out(options)
     nodata = nodata_values(options)
-    layers = {"predictions": _named(options.prediction, nodata), "experts": _named(options.expert, nodata)}
-    return Campaign(images={"image": layers})
+    layers = {"predictions": _named(options.prediction, nodata), "experts": _named(options.expert or [], nodata)}
+    families = options.measures or (None if options.expert else ["homogeneity"])
+    return Campaign(images={"image": layers | {"sonar": options.sonar}}, **({"measures": families} if families else {}))
 
 
 def _named(paths: list[str], nodata: list[str] | None) -> dict[str, Any]:

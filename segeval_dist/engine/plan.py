@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
+from segeval_dist.blocks.block import LINKS
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.campaign import Campaign, Rules
 from segeval_dist.engine.sizes import Sizes, choose_sizes
+from segeval_dist.engine.support import Support, asked_families, check_support, images_to_score, reads_sonar
 from segeval_dist.engine.threads import map_on_threads
-from segeval_dist.errors import InputError, suggest
+from segeval_dist.errors import InputError
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.opening import open_image
@@ -29,7 +31,7 @@ class Job:
 
     image: Image
     rules: Rules
-    families: tuple[str, ...]
+    talliers: tuple[str, ...]
     sizes: Sizes
     far_allowance: int
 
@@ -50,7 +52,7 @@ class Job:
 @dataclass(frozen=True)
 class Plan:
     campaign: Campaign
-    families: tuple[str, ...]
+    support: Support
     block: int | None
     jobs: dict[str, Job]  # by image
     started: float
@@ -66,29 +68,27 @@ class Plan:
 
     def refresh(self, image: str) -> None:
         """List an image's stores again."""
-        self.jobs[image] = _job(self.campaign, Opener(self.campaign.folder), self.families, self.block, image)
+        opened = open_image(self.campaign, image, Opener(self.campaign.folder), reads_sonar(self.campaign))
+        self.jobs[image] = make_job(opened, self.campaign.rules, self.support.families, self.block)
 
 
 def make_plan(campaign: Campaign, block: int | None = None) -> Plan:
     started = time.perf_counter()
     if block is not None and not 1 <= block <= MAX_BLOCK:
         raise InputError(f"The block side must be from 1 to {MAX_BLOCK} pixels, not {block}.")
-    families, campaign, opener = families_of(campaign), expand(campaign), Opener(campaign.folder)
-    names = [name for name, image in campaign.images.items() if image.present_experts]
-    jobs = map_on_threads(partial(_job, campaign, opener, families, block), names, OPENING_THREADS)
-    return Plan(campaign, families, block, dict(zip(names, jobs, strict=True)), started)
+    asked_families(campaign)
+    campaign, rules = expand(campaign), campaign.rules
+    opening = partial(open_image, campaign, opener=Opener(campaign.folder), with_sonar=reads_sonar(campaign))
+    images = map_on_threads(opening, images_to_score(campaign), OPENING_THREADS)
+    support = check_support(campaign, images)
+    jobs = {image.name: make_job(image, rules, support.families, block) for image in images}
+    return Plan(campaign, support, block, jobs, started)
 
 
-def families_of(campaign: Campaign) -> tuple[str, ...]:
-    for name in campaign.measures:
-        if name not in (*FAMILIES, "all"):
-            mend = suggest(name, [*FAMILIES, "all"])
-            raise InputError(f"{campaign.source}: measures: '{name}' is not a family of measures. {mend}")
-    return tuple(name for name in FAMILIES if name in campaign.measures or "all" in campaign.measures)
-
-
-def _job(campaign: Campaign, opener: Opener, families: tuple[str, ...], block: int | None, name: str) -> Job:
-    image, rules = open_image(campaign, name, opener), campaign.rules
+def make_job(image: Image, rules: Rules, families: tuple[str, ...], block: int | None) -> Job:
+    if "partition" not in families:
+        image = replace(image, layers={key: layer for key, layer in image.layers.items() if key.role not in LINKS})
+    talliers = tuple(dict.fromkeys(tallier.name for name in families for tallier in FAMILIES[name].talliers))
     sizes = choose_sizes(image, rules.tile, block)
     searches = Window.of(image.shape).coarsened(sizes.block).area * len(image.models) * len(image.experts)
-    return Job(image, rules, families, sizes, max(FAR_POINTS // searches, sum(sizes.block)))
+    return Job(image, rules, talliers, sizes, max(FAR_POINTS // max(searches, 1), sum(sizes.block)))

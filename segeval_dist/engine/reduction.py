@@ -46,7 +46,7 @@ def _submit_region(tasks: Tasks, job: Job, window: Window, advance: Callable[[in
     size = job.sizes.patch
     patches = max(window.coarsened(size).shape)
     if patches == 1:
-        if not job.image.may_be_labelled(window):
+        if not job.image.may_be_scored(window):
             advance(window.area)
             return None
         return tasks.submit_read(

@@ -9,7 +9,7 @@ from segeval_dist.blocks.block import Block
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.blocks.outline import Outline
 from segeval_dist.engine.plan import Job
-from segeval_dist.measures import FAMILIES, Tallies, TallyKey
+from segeval_dist.measures import TALLIERS, Tallies, TallyKey
 from segeval_dist.window import Window
 
 
@@ -37,10 +37,14 @@ def tally_patch(job: Job, patch: Window) -> Region:
 
 
 def _tally_block(job: Job, block: Block, window: Window) -> Region:
-    frame = job.frame(window)
-    has_seams = not frame.is_whole and any(FAMILIES[name].needs_seams for name in job.families)
+    frame, fresh = job.frame(window), _tally(block, job.talliers)
+    has_seams = not frame.is_whole and any(TALLIERS[name].needs_seams for name in job.talliers)
     outline = Outline.of(block, window) if has_seams else Outline(window, {})
-    return Region(outline, _settle(job, _tally(job, block), frame), int(not block.is_blank))
+    region = Region(outline, _settle(job, fresh, frame), int(not block.is_blank))
+    if frame.is_whole and region.deferred:
+        # The only block is still at hand, so a second pass needs no second read.
+        return absorb(job, region, _revisit_block(job, region, fresh, window))
+    return region
 
 
 def join(job: Job, across: int, *regions: Region) -> Region:
@@ -51,7 +55,7 @@ def join(job: Job, across: int, *regions: Region) -> Region:
 
     def sew(first: Outline, second: Outline) -> Outline:
         outline, seam = first.join(second, job.image.shape, job.rules)
-        parts.append(_tally(job, seam))
+        parts.append(_tally(seam, (name for name in job.talliers if TALLIERS[name].needs_seams)))
         return outline
 
     outlines = [region.outline for region in regions]
@@ -64,15 +68,16 @@ def join(job: Job, across: int, *regions: Region) -> Region:
 
 def revisit(job: Job, patch: Window, windows: Sequence[Window], whole: Region) -> Tallies:
     """Read deferred blocks again, now that the whole image's boundaries are known."""
-    parts = [
-        {
-            key: whole.tallies[key].revisit(fresh, job.frame(window), job.rules)
-            for key, fresh in _tally(job, block).items()
-            if window in whole.tallies[key].deferred
-        }
-        for window, block in zip(windows, job.image.blocks(patch, windows, job.rules), strict=True)
-    ]
+    parts = []
+    for window, block in zip(windows, job.image.blocks(patch, windows, job.rules), strict=True):
+        waiting = {key.tallier for key, tally in whole.tallies.items() if window in tally.deferred}
+        parts.append(_revisit_block(job, whole, _tally(block, waiting), window))
     return merge(*parts)
+
+
+def _revisit_block(job: Job, whole: Region, fresh: Tallies, window: Window) -> Tallies:
+    waiting = {key: tally for key, tally in whole.tallies.items() if window in tally.deferred}
+    return {key: tally.revisit(fresh[key], job.frame(window), job.rules) for key, tally in waiting.items()}
 
 
 def absorb(job: Job, whole: Region, *revisits: Tallies) -> Region:
@@ -93,9 +98,8 @@ def merge(*parts: Tallies) -> Tallies:
     return {key: type(tallies[0]).merge(tallies) for key, tallies in by_key.items()}
 
 
-def _tally(job: Job, block: Block) -> Tallies:
-    families: Iterable[str] = (name for name in job.families if FAMILIES[name].needs_seams or not block.is_seam)
-    return {TallyKey(name, *pair): tally for name in families for pair, tally in FAMILIES[name].tally(block).items()}
+def _tally(block: Block, talliers: Iterable[str]) -> Tallies:
+    return {TallyKey(name, *pair): tally for name in talliers for pair, tally in TALLIERS[name].tally(block).items()}
 
 
 def _settle(job: Job, tallies: Tallies, frame: Frame) -> Tallies:

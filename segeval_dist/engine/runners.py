@@ -1,7 +1,9 @@
 """Where tasks run: on a Dask cluster, or right here for a job that is done before a cluster could start."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Protocol
 
@@ -53,6 +55,32 @@ class Inline:
 
     def result(self, future: Any) -> Any:
         return future
+
+
+class Threads(Inline):
+    """Reads run on a pool, and the tasks that shrink them in the caller's thread."""
+
+    def __init__(self, pool: ThreadPoolExecutor, threads: int) -> None:
+        self._pool, self.threads = pool, threads
+
+    def submit(self, function: Callable[..., Any], *parts: Any) -> Any:
+        return function(*map(self.result, parts))
+
+    def submit_read(self, function: Callable[..., Any], *parts: Any, done: Callable[[], None] = lambda: None) -> Any:
+        return self._pool.submit(super().submit_read, function, *map(self.result, parts), done=done)
+
+    def result(self, future: Any) -> Any:
+        return future.result() if isinstance(future, Future) else future
+
+
+@contextmanager
+def threads_runner() -> Iterator[Runner]:
+    threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield Threads(pool, threads)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

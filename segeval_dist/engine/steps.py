@@ -13,13 +13,17 @@ from segeval_dist.engine.progress import progress_bar
 from segeval_dist.engine.reduction import tally_image
 from segeval_dist.engine.regions import Region
 from segeval_dist.engine.runners import Runner, open_runner
+from segeval_dist.engine.support import Support
 from segeval_dist.engine.threads import map_on_threads
 from segeval_dist.errors import InputError
-from segeval_dist.measures import FAMILIES, TallyKey
-from segeval_dist.measures.family import Tally
+from segeval_dist.measures import FAMILIES, TALLIERS, TallyKey
+from segeval_dist.measures.overlap import OVERLAP
 from segeval_dist.result import Result
-from segeval_dist.result.scoring import score_campaign
+from segeval_dist.result.classes import classes_found
+from segeval_dist.result.scoring import FORMAT, Scorer, Tallied
 from segeval_dist.version import __version__
+
+_RECORDED = ("tile", "unclassified", "image_weights", "regions", "tolerance", "dist", "value_range")
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -54,37 +58,56 @@ def reduce_images(plan: Plan, regions: Sequence[Region]) -> Result:
     campaign = plan.campaign
     if not any(region.blocks for region in regions):
         raise InputError(
-            f"{campaign.source}: there is nothing to score, as no expert has labelled a pixel. "
+            f"{campaign.source}: there is nothing to score, as no expert has labelled a pixel and no sonar is scored. "
             "Check the experts' layers, their `nodata` and the classes."
         )
-    images = {job.image.name: _complete(job, region) for job, region in zip(plan.jobs.values(), regions, strict=True)}
-    has_colours = any(layer.is_colour for job in plan.jobs.values() for layer in job.image.layers.values())
-    return Result(score_campaign(campaign, images, has_colours) | {"run": _run_facts(plan, regions)})
+    jobs, (families, left_out) = list(plan.jobs.values()), plan.support
+    images = {
+        job.image.name: _tallied(job, region, "distance" in families) for job, region in zip(jobs, regions, strict=True)
+    }
+    classes = dict(enumerate(campaign.rules.classes or ()))
+    if campaign.classes is None:
+        has_colours = any(layer.is_colour for job in jobs for layer in job.image.layers.values())
+        tallies = {name: image.tallies for name, image in images.items()}
+        try:
+            classes = classes_found(campaign.source, tallies, has_colours, any(job.image.has_unsigned for job in jobs))
+        except InputError:
+            by_class = [name for name in families if OVERLAP in FAMILIES[name].talliers]
+            if set(by_class) & set(campaign.measures) or not campaign.rules.lenient:
+                raise
+            left_out = left_out | dict.fromkeys(
+                by_class, "the values seem to be region ids; to match them, give `classes`"
+            )
+            families = tuple(name for name in families if name not in by_class)
+    scorer = Scorer(images, families, classes, campaign.rules)
+    document = {"format": FORMAT, "campaign": campaign.name, "classes": list(classes.values())}
+    document["models"] = {model: scorer.model(model) for model in campaign.models}
+    return Result(document | {"run": _run_facts(plan, Support(families, left_out), regions)})
 
 
-def _complete(job: Job, region: Region) -> dict[TallyKey, Tally | None]:
-    """A tally for each family, model and expert: empty where nothing was labelled, None where it does not apply."""
-    tallies: dict[TallyKey, Tally | None] = {}
-    for name, model, expert in product(job.families, job.image.models, job.image.experts):
-        key, family = TallyKey(name, model, expert), FAMILIES[name]
-        applies = family.takes_points or not job.image.gives_points(expert)
-        tallies[key] = (region.tallies.get(key) or family.tally_type.empty(job.rules)) if applies else None
-    return tallies
+def _tallied(job: Job, region: Region, needs_metres: bool) -> Tallied:
+    image, tallies = job.image, dict(region.tallies)
+    for name, model, expert in product(job.talliers, image.models, image.experts):
+        if (empty := TALLIERS[name].empty) and not image.gives_points(expert):
+            tallies.setdefault(TallyKey(name, model, expert), empty(job.rules))
+    # In one order whatever the blocks were, so that sums over experts round the same way.
+    tallies = dict(sorted(tallies.items(), key=lambda item: item[0]))
+    return Tallied(tallies, image.models, image.experts, image.georef.metres if needs_metres and image.georef else None)
 
 
-def _run_facts(plan: Plan, regions: Sequence[Region]) -> dict[str, Any]:
+def _run_facts(plan: Plan, support: Support, regions: Sequence[Region]) -> dict[str, Any]:
     campaign = plan.campaign
+    blank = {name for name, region in zip(plan.jobs, regions, strict=True) if not region.blocks}
     return {
         "version": __version__,
         "seconds": round(time.perf_counter() - plan.started, 3),
         "blocks": sum(region.blocks for region in regions),
         "settings": {
-            "measures": list(plan.families),
+            "measures": list(support.families),
             "grades": {name: float(weight) for name, weight in campaign.grades.items()},
-            "tile": campaign.tile,
-            "unclassified": campaign.unclassified,
-            "image_weights": campaign.image_weights,
+            **{key: getattr(campaign, key) for key in _RECORDED},
         },
+        "measures_left_out": support.left_out,
         "inputs": {
             job.image.name: {
                 "shape": list(job.image.shape),
@@ -97,5 +120,7 @@ def _run_facts(plan: Plan, regions: Sequence[Region]) -> dict[str, Any]:
             }
             for job in plan.jobs.values()
         },
-        "unlabelled_images": [name for name, image in campaign.images.items() if not image.present_experts],
+        "unlabelled_images": [
+            name for name, image in campaign.images.items() if not image.present_experts or name in blank
+        ],
     }

@@ -50,7 +50,8 @@ def _write_line(folder: Path, seed: int, line: str) -> str:
         return path
 
     scene = Scene(seed, Window.of(LINES[line]))
-    lines = [f"  {line}:", f"    sonar: {write('sonar', scene.sonar(LINES[line][1]))}", "    predictions:"]
+    sonar = write("sonar", scene.sonar(LINES[line][1]))
+    lines = [f"  {line}:", f"    sonar: {{path: {sonar}, nodata: []}}", "    predictions:"]
     for number, (model, error) in enumerate(MODELS.items()):
         lines.append(f"      {model}: {write(model, scene.model(number, error))}")
     lines.append("    experts:")

@@ -23,8 +23,8 @@ RASTER_ENDINGS = (".zarr", ".tif", ".tiff", ".vrt", ".png", ".npy")
 
 # The keys that only some kinds of file take.
 _OWN_KEYS = {
-    "an array": {"variable", "plane", "scores", "offset"},
-    "a raster file": {"band", "scores", "offset"},
+    "an array": {"variable", "plane", "scores", "probability", "offset"},
+    "a raster file": {"band", "scores", "probability", "offset"},
     "a vector file": {"field", "layer", "encoding"},
     "a table": {"field", "x", "y", "encoding"},
 }
@@ -51,7 +51,7 @@ class Opener:
         path = spec.path if isinstance(spec.path, str) else _folder_of(spec.path)
         if path is None:
             _check_keys(description, spec, "an array")
-            return open_array(description, spec)
+            return open_array(description, _for_array(spec, wants_labels))
         whole = store_at(path, self._folder)
         store, key = whole.split()
         file = None if key.endswith(".zarr") else store.find(key)
@@ -59,7 +59,7 @@ class Opener:
             if isinstance(whole, LocalStore) and not Path(whole.root).exists():
                 raise InputError(f"{whole.root}: there is no such file or folder. Correct the path of {description}.")
             _check_keys(whole.root, spec, "an array")
-            return open_zarr(whole, spec, wants_labels)
+            return open_zarr(whole, _for_array(spec, wants_labels), wants_labels)
         return self._open_file(store, file, spec, wants_labels)
 
     def _open_file(self, store: Store, file: Stored, spec: LayerSpec, wants_labels: bool) -> Raster | Features:
@@ -76,7 +76,7 @@ class Opener:
             return self._once(key, lambda: read_features(store, file, spec.layer, spec.encoding))
         if ending == ".npy":
             _check_keys(name, spec, "an array")
-            return open_npy(store, file, spec)
+            return open_npy(store, file, _for_array(spec, wants_labels))
         from segeval_dist.layers.rasters.gdal import open_gdal
 
         _check_keys(name, spec, "a raster file")
@@ -87,6 +87,11 @@ class Opener:
             if key not in self._features:
                 self._features[key] = read()
             return self._features[key]
+
+
+def _for_array(spec: LayerSpec, wants_labels: bool) -> LayerSpec:
+    """An image may have an axis of bands, as scores do."""
+    return spec if wants_labels else spec.model_copy(update={"scores": True})
 
 
 def _folder_of(array: Any) -> str | None:

@@ -49,6 +49,15 @@ class Georef:
         a, b, _, d, e, _ = self.transform
         return hypot(a, d), hypot(b, e)
 
+    @property
+    def metres(self) -> float | None:
+        """The side of a cell, if the CRS is projected and the cells are square within 1%."""
+        (width, height), (a, b, _, d, e, _) = self.cell, self.transform
+        if not self.crs or abs(width - height) > max(width, height) / 100 or abs(a * b + d * e) > width * height / 100:
+            return None
+        crs = parse_crs(self.crs)
+        return float((width + height) / 2 * crs.axis_info[0].unit_conversion_factor) if crs.is_projected else None
+
     def facts(self) -> dict[str, Any]:
         return {"crs": self.crs and crs_name(self.crs), "transform": list(self.transform)}
 

@@ -1,6 +1,6 @@
 """Which grid an image is scored on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from functools import reduce
 
 from segeval_dist.blocks.block import LayerKey, Role
@@ -12,16 +12,20 @@ from segeval_dist.layers.sources import PIXELS, RasterSource, Source, stated_crs
 from segeval_dist.window import Window
 
 
-def choose_grid(image: str, spec: GridSpec | None, sources: Mapping[LayerKey, Source], tile: int) -> Grid:
-    """`image` is what messages call it."""
+def choose_grid(
+    image: str, spec: GridSpec | None, sources: Mapping[LayerKey, Source], shared: Set[LayerKey], tile: int
+) -> Grid:
+    """`image` is what messages call it. Experts that are `shared` with other images do not extend it."""
     experts = [source for key, source in sources.items() if key.role is Role.EXPERT]
     if spec is None:
         grid = _default_grid(image, sources, tile)
-        return grid.covering([grid.footprint(expert) for expert in experts])
+        return grid.covering(
+            [grid.footprint(sources[key]) for key in sources if key.role is Role.EXPERT and key not in shared]
+        )
     if spec.resolution is not None:
-        return _grid_by_resolution(image, spec.crs, spec.resolution, experts, tile)
+        return _grid_by_resolution(image, spec.crs, spec.resolution, experts or list(sources.values()), tile)
     source = _named(image, spec.like or "", sources)
-    return Grid.of(source.name, source.raster.shape, source.georef, tile)
+    return Grid.of(source.name, source.raster.shape, source.georef or _borrowed_georef(source, sources), tile)
 
 
 def _default_grid(image: str, sources: Mapping[LayerKey, Source], tile: int) -> Grid:
@@ -44,14 +48,17 @@ def _default_grid(image: str, sources: Mapping[LayerKey, Source], tile: int) -> 
             f"{image}: no raster sets its grid. Give one, as in `grid: {{crs: EPSG:32630, resolution: 0.5}}`."
         )
     first = whole[0]
-    georef = first.georef or _borrowed_georef(first, [*experts, *models], sonar)
+    georef = first.georef or _borrowed_georef(first, sources)
     return Grid.of(first.name, first.raster.shape, georef, tile)
 
 
-def _borrowed_georef(first: RasterSource, others: list[RasterSource], sonar: list[RasterSource]) -> Georef | None:
+def _borrowed_georef(first: RasterSource, sources: Mapping[LayerKey, Source]) -> Georef | None:
     """A mask without coordinates lies where the layers of its shape do, the sonar above all."""
     shape = first.raster.shape
-    for candidates in (sonar, others):
+    for roles in ((Role.SONAR,), (Role.EXPERT, Role.MODEL)):
+        candidates = [
+            source for key, source in sources.items() if key.role in roles and isinstance(source, RasterSource)
+        ]
         placed = [(s.name, s.georef) for s in candidates if s.georef and s.offset is None and s.raster.shape == shape]
         for name, georef in placed[1:]:
             spot = aligned(shape, georef, placed[0][1])

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
-from segeval_dist.blocks.block import Block, LayerKey, Role
+from segeval_dist.blocks.block import LINKS, SONAR, Block, LayerKey, Role
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.blocks.labels import Labels, numbered
 from segeval_dist.campaign import Rules
 from segeval_dist.errors import InputError
-from segeval_dist.kernels.runs import first_pixel
+from segeval_dist.layers.dense_layer import ProbabilityLayer
 from segeval_dist.layers.geo import Georef
 from segeval_dist.layers.layer import Layer
 from segeval_dist.layers.raster_layer import OutsideLegend, RasterLayer
@@ -33,30 +34,56 @@ class Image:
     def experts(self) -> list[str]:
         return [key.name for key in self.layers if key.role is Role.EXPERT]
 
+    @property
+    def has_sonar(self) -> bool:
+        return SONAR in self.layers
+
+    @property
+    def has_unsigned(self) -> bool:
+        return bool(self._unsigned)
+
+    @cached_property
+    def _unsigned(self) -> frozenset[LayerKey]:
+        rasters = {key: layer.raster for key, layer in self.layers.items() if isinstance(layer, RasterLayer)}
+        return frozenset(
+            key for key, raster in rasters.items() if raster.dtype.kind == "u" and raster.dtype.itemsize == 8
+        )
+
     def gives_points(self, expert: str) -> bool:
         return isinstance(self.layers[LayerKey(Role.EXPERT, expert)], PointLayer)
 
     def cut(self, window: Window) -> Self:
         return replace(self, layers={key: layer.cut(window) for key, layer in self.layers.items()})
 
-    def may_be_labelled(self, window: Window) -> bool:
-        return any(self.layers[LayerKey(Role.EXPERT, name)].may_label(window) for name in self.experts)
+    def may_be_scored(self, window: Window) -> bool:
+        deciding = (Role.EXPERT, Role.SONAR, *LINKS)
+        return any(layer.may_label(window) for key, layer in self.layers.items() if key.role in deciding)
 
     def blocks(self, window: Window, parts: Iterable[Window], rules: Rules) -> Iterator[Block]:
-        """Parts of a window, in reading order. Where no expert has labelled anything, no model is read."""
+        """Parts of a window, in reading order. Where there is nothing to score it against, no model is read."""
         with ExitStack() as stack:
             readers = {key: layer.reader(window, stack) for key, layer in self.layers.items()}
             for part in parts:
-                block = Block({}, rules, Frame(part, self.shape).decided)
+                frame = Frame(part, self.shape)
+                block = Block({}, rules, part, not frame.is_whole, frame.decided, unsigned=self._unsigned)
                 for expert in self.experts:
                     if not self.gives_points(expert):
                         block.layers |= self._read_expert(readers, expert, part)
                     elif (samples := readers[LayerKey(Role.EXPERT, expert)](part)).rows.size:
                         block.samples[expert] = samples
-                for model in self.models if block.layers or block.samples else ():
-                    key = LayerKey(Role.MODEL, model)
-                    block.layers[key] = readers[key](part) if key in readers else Labels.uniform(part.shape)
+                if self.has_sonar and not (sonar := readers[SONAR](part)).present.is_blank:
+                    block.images[SONAR] = sonar
+                for model in self.models if block.layers or block.samples or block.images else ():
+                    self._read_model(readers, LayerKey(Role.MODEL, model), block)
                 yield block
+
+    def _read_model(self, readers: Readers, key: LayerKey, block: Block) -> None:
+        layer = self.layers.get(key)
+        if isinstance(layer, ProbabilityLayer):
+            block.images[key], block.probability_of[key.name] = readers[key](block.window), layer.wanted
+            block.layers[key] = layer.labels(block.images[key])
+        else:
+            block.layers[key] = readers[key](block.window) if layer else Labels.uniform(block.window.shape)
 
     def explain(self, error: OutsideLegend) -> InputError:
         """With all the values that the layer's legend lacks."""
@@ -66,14 +93,15 @@ class Image:
     def _read_expert(self, readers: Readers, name: str, part: Window) -> dict[LayerKey, Labels]:
         expert, grades, edges = (LayerKey(role, name) for role in (Role.EXPERT, Role.GRADES, Role.BOUNDARY_GRADES))
         labels = readers[expert](part)
-        if labels.is_blank:
+        links = {key: readers[key](part) for key in (LayerKey(role, name) for role in LINKS) if key in readers}
+        if all(marks.is_blank for marks in (labels, *links.values())):
             return {}
-        layers = {expert: labels} | {key: readers[key](part) for key in (grades, edges) if key in readers}
+        layers = {expert: labels} | links | {key: readers[key](part) for key in (grades, edges) if key in readers}
         if name in self.sole_grades:
             grade = self.sole_grades[name]
             layers[grades] = Labels.uniform(part.shape, grade, numbered(1, grade))
         elif layers[grades].has_gaps and not (ungraded := labels.outside(layers[grades])).is_blank:
-            raise self._ungraded(name, first_pixel(ungraded.runs, int(ungraded.runs.codes.nonzero()[0][0])), part)
+            raise self._ungraded(name, ungraded.first_pixel(), part)
         return layers
 
     def _ungraded(self, name: str, pixel: tuple[int, int], part: Window) -> InputError:

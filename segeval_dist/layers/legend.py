@@ -11,6 +11,8 @@ import numpy as np
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import look_up
+from segeval_dist.kernels.tables import factorise
+from segeval_dist.layers.rasters.raster import native_type
 from segeval_dist.values import value_text
 
 Number = int | float
@@ -29,8 +31,7 @@ class Legend(ABC):
         """The code of each value, and the palette of those codes."""
 
     def codes_of(self, values: Iterable[Number], dtype: np.dtype[Any]) -> list[int]:
-        native = np.uint8 if dtype == np.bool_ else dtype.newbyteorder("=")
-        return list(self.translate(np.array(list(values), native))[0].tolist())
+        return list(self.translate(np.array(list(values), native_type(dtype)))[0].tolist())
 
     @abstractmethod
     def complaint(self, value: Number, is_colour: bool) -> str:
@@ -72,29 +73,39 @@ class OpenLegend(Legend):
 
     def translate(self, values: Array) -> tuple[Array, Array]:
         found, index = _distinct(values)
-        blank = np.isin(found, _storable(self.nodata, found.dtype)) | (found != found)
+        blank = found != found
+        for value in self.storable_nodata(values.dtype):
+            blank |= found == value
         with np.errstate(invalid="ignore"):
             whole = found.astype(np.int64)
-        allowed = (whole == found) & (whole != NONE) & ~blank
+        allowed = ((whole == found) | (values.dtype == np.uint64)) & (whole != NONE) & ~blank
         if self.doubtful_fill is not None:
             allowed &= found != self.doubtful_fill
-        codes = np.where(allowed, allowed.cumsum(), np.where(blank, self.blank, UNKNOWN))
-        return look_up(codes.astype(np.int32), index), np.append(NONE, whole[allowed])
+        codes = np.where(allowed, allowed.cumsum(), np.where(blank, self.blank, UNKNOWN)).astype(np.int32)
+        return look_up(codes, index), np.append(NONE, whole[allowed])
+
+    def storable_nodata(self, dtype: np.dtype[Any]) -> Array:
+        return _storable(self.nodata if dtype != np.bool_ else (), dtype)
 
     def complaint(self, value: Number, is_colour: bool) -> str:
         if value == self.doubtful_fill:
             return (
-                f"is the store's fill value, and without `classes` it may be a class or none. Write "
+                f"may mean a class or none, and no legend says which. Write "
                 f"`nodata: {value}` if it means no class, or `nodata: []` if it is one"
             )
-        return f"is not a whole number within ±2^63. Write `nodata: {value}` if it means no class"
+        cause = "is not a whole number of 64 bits, or is -2^63 or 2^63, which are reserved"
+        return f"{cause}. Write `nodata: {value}` if it means no class"
 
 
 def _distinct(values: Array) -> tuple[Array, Array]:
-    """The sorted distinct values, and each value's place among them."""
+    """The distinct values, and each value's place among them."""
     if values.dtype not in (np.uint8, np.uint16):
-        found, index = np.unique(values, return_inverse=True)
-        return found, index.astype(np.int32)
+        wide = values.astype(
+            np.float64 if values.dtype.kind == "f" else np.uint64 if values.dtype == np.uint64 else np.int64
+        )
+        # Adding 0 makes one value of 0.0 and −0.0.
+        distinct, index = factorise((wide + 0 if wide.dtype.kind == "f" else wide).view(np.int64))
+        return distinct.view(wide.dtype).astype(values.dtype), index
     present = np.zeros(1 << 8 * values.itemsize, np.bool_)
     present[values] = True
     return np.flatnonzero(present), look_up(present.cumsum(dtype=np.int32) - 1, values)

@@ -1,12 +1,12 @@
 """The legend that a campaign gives each raster, with its rules for nodata, colours and palettes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Self
 
 from segeval_dist.blocks.labels import numbered
-from segeval_dist.campaign import Campaign, LayerSpec
+from segeval_dist.campaign import Campaign, LayerSpec, fields
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.legend import FixedLegend, Legend, Number, OpenLegend
@@ -14,7 +14,7 @@ from segeval_dist.layers.rasters.bands import as_colours, as_scores, through_tab
 from segeval_dist.layers.rasters.census import take_census
 from segeval_dist.layers.rasters.pictures import BLENDED, looks_blended
 from segeval_dist.layers.rasters.raster import Raster
-from segeval_dist.values import Value, colour, parse_colour
+from segeval_dist.values import Value, colour, parse_colour, value_text
 from segeval_dist.window import Window
 
 
@@ -36,6 +36,10 @@ class Meanings:
         return cls(codes, labels if spec.classes is None else {}, numbered(0, len(labels)), "class", 0)
 
     @classmethod
+    def of_links(cls) -> Self:
+        return cls(None, {}, numbered(0, 0), "region", 0)
+
+    @classmethod
     def of_grades(cls, campaign: Campaign, spec: LayerSpec, blank: int) -> Self:
         names = {name: code for code, name in enumerate(campaign.grades, 1)}
         codes: dict[Value, int | None] = {0: None} | {code: code for code in names.values()}
@@ -52,13 +56,16 @@ def interpret(raster: Raster, spec: LayerSpec, meanings: Meanings) -> tuple[Rast
         }
         scores = as_scores(raster, len(bands), None if spec.nodata is None else tuple(_numbers(raster, spec.nodata)))
         return scores, FixedLegend(meanings.blank, {0: meanings.blank, **bands}, meanings.palette, meanings.subject)
-    raster = shown(raster, meanings.codes or {}, spec.nodata or ())
+    raster = shown(raster, meanings.codes or {}, spec.nodata)
     given = None if spec.nodata is None else _numbers(raster, spec.nodata)
     if meanings.codes is None:
         if looks_blended(raster):
             raise InputError(f"{raster.name}: {BLENDED} If every value is meant, list them in `classes`.")
-        doubtful = None if given is not None or raster.fill in raster.nodata else raster.fill
-        return raster, OpenLegend(0, raster.nodata if given is None else tuple(given), doubtful)
+        if meanings.subject == "class":
+            return raster, _open_legend(raster, spec, raster.fill)
+        # Weak labels are mostly blank: a fill value is, and a 0 that nothing declares may be.
+        declared = replace(raster, nodata=(*raster.nodata, *([] if raster.fill is None else [raster.fill])))
+        return raster, _open_legend(declared, spec, None if declared.nodata else 0)
     codes = dict(zip(_numbers(raster, meanings.codes), meanings.codes.values(), strict=True))
     if len(codes) < len(meanings.codes):
         raise InputError(f"{raster.name}: its legend gives one colour or grey twice, in different ways. Keep one.")
@@ -67,13 +74,34 @@ def interpret(raster: Raster, spec: LayerSpec, meanings: Meanings) -> tuple[Rast
     return raster, FixedLegend(meanings.blank, table, meanings.palette, meanings.subject)
 
 
-def shown(raster: Raster, codes: Mapping[Value, object], nodata: Iterable[Value] = ()) -> Raster:
+def as_amounts(raster: Raster, spec: LayerSpec) -> tuple[Raster, Legend]:
+    if raster.greys or raster.colours:
+        shades = raster.greys or [colour(rgb) for rgb in raster.colours]
+        if max(shades) > 255:
+            raise InputError(f"{raster.name}: it holds a palette's indices, not amounts. Save it as grey or RGB.")
+        raster = through_table(raster, shades, is_colour=False)
+    if spec.probability and raster.bands:
+        raise InputError(f"{raster.name}: a probability map has one band. Choose it with `band`, or save it as grey.")
+    return raster, _open_legend(raster, spec, raster.fill)
+
+
+def _open_legend(raster: Raster, spec: LayerSpec, doubtful: Number | None) -> OpenLegend:
+    if spec.nodata is not None:
+        return OpenLegend(0, tuple(_numbers(raster, spec.nodata)), None)
+    return OpenLegend(0, raster.nodata, None if doubtful in raster.nodata else doubtful)
+
+
+def shown(raster: Raster, codes: Mapping[Value, object], nodata: Iterable[Value] | None = None) -> Raster:
     """A picture by its colours or greys, where that is how the legend speaks of it."""
     if raster.is_colour:
         return as_colours(raster)
     if raster.colours and any(isinstance(value, str) for value in codes):
-        return through_table(raster, [colour(rgb) for rgb in raster.colours], is_colour=True)
-    if raster.colours and any(isinstance(value, str) for value in nodata):
+        table = [colour(rgb) for rgb in raster.colours]
+        # Where no other entry has its colour, the declared entry may be what the legend means.
+        alone = [table[at] for at in range(len(table)) if at in raster.nodata and table.count(table[at]) == 1]
+        masking = replace(raster, nodata=() if alone or nodata is not None else raster.nodata)
+        return replace(through_table(masking, table, is_colour=True), nodata=tuple(alone))
+    if raster.colours and any(isinstance(value, str) for value in nodata or ()):
         raise InputError(f"{raster.name}: its legend gives palette indices, so `nodata` must be one too, not a colour.")
     if raster.greys and codes.get(1) and codes.get(255):
         raise InputError(
@@ -86,7 +114,10 @@ def shown(raster: Raster, codes: Mapping[Value, object], nodata: Iterable[Value]
 def _numbers(raster: Raster, values: Iterable[Value]) -> list[Number]:
     numbers = []
     for value in values:
-        number = parse_colour(value) if isinstance(value, str) else value
+        try:
+            number: Number | None = fields.number(value)
+        except ValueError:
+            number = parse_colour(str(value))
         if number is None:
             raise InputError(f"{raster.name}: '{value}' is not a number or a colour, so a raster cannot hold it.")
         numbers.append(number)
@@ -96,9 +127,10 @@ def _numbers(raster: Raster, values: Iterable[Value]) -> list[Number]:
 def _own_nodata(raster: Raster, codes: Mapping[Number, int | None], subject: str) -> list[Number]:
     for value in raster.nodata:
         if codes.get(value):
+            text = value_text(value, raster.is_colour)
             raise InputError(
-                f"{raster.name}: the file declares {value} as nodata, but it is also a {subject}. Write "
-                f"`nodata: {value}` if it means no {subject}, or `nodata: []` if it is one."
+                f"{raster.name}: the file declares {text} as nodata, but it is also a {subject}. Write "
+                f"`nodata: {text}` if it means no {subject}, or `nodata: []` if it is one."
             )
     fill = raster.fill
     return [*raster.nodata, *([] if fill is None or fill != fill or codes.get(fill) else [fill])]

@@ -1,10 +1,12 @@
 """From an image as the campaign describes it to layers that are ready to read."""
 
 from collections.abc import Mapping
+from functools import partial
 
-from segeval_dist.blocks.block import LayerKey, Role
+from segeval_dist.blocks.block import LINKS, SONAR, LayerKey, Role
 from segeval_dist.campaign import Campaign, ExpertSpec, ImageSpec, LayerSpec
 from segeval_dist.errors import InputError
+from segeval_dist.layers.dense_layer import DenseLayer, ProbabilityLayer
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.grid import Grid
 from segeval_dist.layers.grid_choice import choose_grid
@@ -16,7 +18,6 @@ from segeval_dist.layers.placing import place_points, place_polygons, place_rast
 from segeval_dist.layers.rasters.raster import Raster
 from segeval_dist.layers.sources import RasterSource, Source, VectorSource
 
-SONAR = LayerKey(Role.SONAR, "sonar")
 _FILE_KEYS = ("path", "layer", "encoding", "crs", "x", "y")
 
 
@@ -36,17 +37,19 @@ def open_sources(campaign: Campaign, name: str, opener: Opener) -> dict[LayerKey
     specs, sources = layer_specs(image), dict[LayerKey, Source]()
     for key, spec in specs.items():
         data = opener.open(spec, f"the {key} of image '{name}'", wants_labels=key.role is not Role.SONAR)
-        is_graded = key.role in (Role.GRADES, Role.BOUNDARY_GRADES)
-        if key.role is Role.SONAR:
+        is_further = key.role not in (Role.SONAR, Role.MODEL, Role.EXPERT)
+        if key.role is Role.SONAR or spec.probability:
             meanings = None
-        elif is_graded:
+        elif key.role in LINKS:
+            meanings = Meanings.of_links()
+        elif is_further:
             blank = _default_grade(campaign, image.present_experts[key.name]) if key.role is Role.GRADES else 0
             meanings = Meanings.of_grades(campaign, spec, blank)
         else:
             meanings = Meanings.of_classes(campaign, spec)
         if isinstance(data, Raster):
             source = RasterSource.of(data, spec, meanings)
-            sources[key] = source.following(sources[LayerKey(Role.EXPERT, key.name)]) if is_graded else source
+            sources[key] = source.following(sources[LayerKey(Role.EXPERT, key.name)]) if is_further else source
         elif meanings is None or (data.is_points and key.role is Role.MODEL):
             raise InputError(
                 f"{data.name}: the {key} must be a map, not points or a table. Only an expert can be those."
@@ -58,13 +61,22 @@ def open_sources(campaign: Campaign, name: str, opener: Opener) -> dict[LayerKey
     return sources
 
 
-def open_image(campaign: Campaign, name: str, opener: Opener) -> Image:
-    return place_image(campaign, name, open_sources(campaign, name, opener))[0]
+def open_image(campaign: Campaign, name: str, opener: Opener, with_sonar: bool) -> Image:
+    return place_image(campaign, name, open_sources(campaign, name, opener), with_sonar)[0]
 
 
-def place_image(campaign: Campaign, name: str, sources: Mapping[LayerKey, Source]) -> tuple[Image, Grid]:
+def place_image(
+    campaign: Campaign, name: str, sources: Mapping[LayerKey, Source], with_sonar: bool = False
+) -> tuple[Image, Grid]:
     image = campaign.images[name]
-    grid = choose_grid(f"{campaign.source}: image '{name}'", image.grid or campaign.grid, sources, campaign.tile)
+    shared = {
+        LayerKey(Role.EXPERT, expert)
+        for expert, spec in image.present_experts.items()
+        if isinstance(spec.path, str) and spec.path in campaign.shared_paths
+    }
+    grid = choose_grid(
+        f"{campaign.source}: image '{name}'", image.grid or campaign.grid, sources, shared, campaign.tile
+    )
     layers: dict[LayerKey, Layer] = {}
     sole_grades = {}
     for expert, spec in image.present_experts.items():
@@ -72,10 +84,22 @@ def place_image(campaign: Campaign, name: str, sources: Mapping[LayerKey, Source
         layers |= _place_expert(expert, sources, grid, grade)
         if LayerKey(Role.GRADES, expert) not in layers:
             sole_grades[expert] = grade
-    layers |= {key: _place(source, grid) for key, source in sources.items() if key.role is Role.MODEL}
-    refuse_apart(layers, sources, grid)
+    classes = campaign.rules.classes or ()
+    for key, source in sources.items():
+        wanted = key.role is Role.MODEL and (model := image.predictions[key.name]) and model.probability
+        if wanted and isinstance(source, RasterSource):
+            layers[key] = place_raster(
+                source, grid, partial(ProbabilityLayer, wanted=classes.index(wanted), classes=len(classes))
+            )
+        elif key.role is Role.MODEL:
+            layers[key] = _place(source, grid)
+        elif key == SONAR and with_sonar and isinstance(source, RasterSource):
+            layers[key] = place_raster(source, grid, DenseLayer)
+    # Where there is no expert, a model without a map has nothing to be wrong about.
+    models = tuple(model for model in campaign.models if image.present_experts or LayerKey(Role.MODEL, model) in layers)
+    refuse_apart({key: layer for key, layer in layers.items() if key not in shared}, sources, grid)
     georef = grid.georef and grid.georef.shifted(*grid.extent[:2])
-    return Image(name, grid.extent.shape, georef, campaign.models, layers, sole_grades), grid
+    return Image(name, grid.extent.shape, georef, models, layers, sole_grades), grid
 
 
 def _default_grade(campaign: Campaign, expert: ExpertSpec) -> int:

@@ -34,8 +34,6 @@ def expand(campaign: Campaign) -> Campaign:
             if name in images:
                 raise InputError(f"{campaign.source}: two patterns give an image called '{name}'. Rename one's files.")
             images[name] = _fill(image, name, matches)
-    if not any(image.present_experts for image in images.values()):
-        raise InputError(f"{campaign.source}: there is nothing to score, as no image has an expert's file yet.")
     return campaign.model_copy(update={"images": images})
 
 

@@ -1,5 +1,6 @@
 """Sources become layers on their image's grid."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,14 @@ from segeval_dist.layers.vectors.polygon_layer import PolygonLayer
 from segeval_dist.window import Window
 
 
-def place_raster(source: RasterSource, grid: Grid) -> RasterLayer:
+def place_raster(source: RasterSource, grid: Grid, make: Callable[..., RasterLayer] = RasterLayer) -> RasterLayer:
     top, left, _, _ = grid.extent
     if spot := grid.locate(source):
         corner = spot.corner[0] - top, spot.corner[1] - left
-        return RasterLayer(source.name, source.raster, source.legend, corner, spot.scale, spot.placement)
+        return make(source.name, source.raster, source.legend, corner, spot.scale, spot.placement)
     assert source.georef and grid.georef
     warped = WarpedRaster.onto(source.raster, source.georef, grid.georef.shifted(top, left), grid.extent.shape)
-    return RasterLayer(source.name, warped, source.legend, (0, 0), 1, "warped")
+    return make(source.name, warped, source.legend, (0, 0), 1, "warped")
 
 
 def place_polygons(source: VectorSource, grid: Grid, labels: VectorSource | None = None) -> PolygonLayer:

@@ -9,8 +9,8 @@ from segeval_dist.campaign import LayerSpec
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.geo import Georef, parse_crs
-from segeval_dist.layers.legend import Legend, OpenLegend
-from segeval_dist.layers.legends import Meanings, interpret
+from segeval_dist.layers.legend import Legend
+from segeval_dist.layers.legends import Meanings, as_amounts, interpret
 from segeval_dist.layers.rasters.raster import Raster
 from segeval_dist.layers.vectors.features import Features, translate
 
@@ -35,7 +35,7 @@ class RasterSource:
 
     @classmethod
     def of(cls, raster: Raster, spec: LayerSpec, meanings: Meanings | None) -> Self:
-        """The sonar has no meanings."""
+        """The sonar and a probability map hold amounts, and have no meanings."""
         georef, crs = raster.georef, stated_crs(raster.name, spec.crs)
         if crs and crs != PIXELS and georef is None:
             raise InputError(
@@ -48,7 +48,7 @@ class RasterSource:
         ):
             raise InputError(f"{raster.name}: its cells have no size. Correct its coordinates, or write `crs: pixels`.")
         if meanings is None:
-            return cls(raster, OpenLegend(0, raster.nodata, None), georef, spec.offset)
+            return cls(*as_amounts(raster, spec), georef, spec.offset)
         return cls(*interpret(raster, spec, meanings), georef, spec.offset)
 
     def following(self, expert: "Source") -> Self:

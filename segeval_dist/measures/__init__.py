@@ -1,21 +1,23 @@
 """The families of measures. A new one is a file here and an entry in `FAMILIES`."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from segeval_dist.measures import boundary, confusion
-from segeval_dist.measures.family import Family, Tally
+from segeval_dist.measures import boundary, confusion, distance, emeasure, homogeneity, partition
+from segeval_dist.measures.family import Tally
 
-FAMILIES: dict[str, Family[Any]] = {family.name: family for family in (confusion.FAMILY, boundary.FAMILY)}
+FAMILIES = {
+    module.FAMILY.name: module.FAMILY for module in (confusion, boundary, distance, partition, emeasure, homogeneity)
+}
 SCORES = {score.key: score for family in FAMILIES.values() for score in family.scores}
+TALLIERS = {tallier.name: tallier for family in FAMILIES.values() for tallier in family.talliers}
 
 
 class TallyKey(NamedTuple):
-    family: str
+    tallier: str
     model: str
-    expert: str
+    expert: str  # "" for a tally that needs none
 
 
 Tallies = dict[TallyKey, Tally]
-# By image, with None where a family does not apply to an expert.
-ImageTallies = Mapping[str, Mapping[TallyKey, Tally | None]]
+ImageTallies = Mapping[str, Tallies]

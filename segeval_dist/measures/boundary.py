@@ -24,12 +24,14 @@ from segeval_dist.kernels.credit import (
     sum_credit,
 )
 from segeval_dist.kernels.jit import Array
-from segeval_dist.measures.family import Family, Scope, Score, Tally, averaged
+from segeval_dist.measures.family import Family, Needs, Scope, Score, Tallier, Tally, averaged
 from segeval_dist.window import Window
 
 SCORES = (
-    Score("wdc", "Well detected: how much of the experts' boundary the model found", 0, 1, 1),
-    Score("fd", "Falsely detected: how much of the model's boundary the experts did not draw", 0, 1, 0),
+    Score("wdc", "Well detected: how much of the experts' boundary the model found", 0, 1, 1, in_summary=True),
+    Score(
+        "fd", "Falsely detected: how much of the model's boundary the experts did not draw", 0, 1, 0, in_summary=True
+    ),
     Score("wdc_peak", "`wdc` as the paper normalises it; for comparison only", 0, None, None, pooled=False),
     Score("fd_peak", "`fd` as the paper normalises it; for comparison only", 0, 1, None, pooled=False),
 )
@@ -117,11 +119,14 @@ def tally(block: Block) -> dict[PairKey, Boundary]:
     }
 
 
-def score(scope: Scope[Boundary]) -> dict[str, Any]:
-    if not scope.tallies:
-        return {"scores": dict.fromkeys(score.key for score in SCORES)}
+BOUNDARY = Tallier("boundary", tally, Needs.AREAS, needs_seams=True, empty=Boundary.empty)
+
+
+def score(scope: Scope) -> dict[str, Any]:
+    if not scope.of(BOUNDARY):
+        return {}
     weights = _weights(scope.rules.weights)
-    tallies = list(scope.tallies.values())
+    tallies = list(scope.of(BOUNDARY).values())
     drawn = fsum(weights * np.sum([part.drawn for part in tallies], axis=0))
     earned = fsum(weights * [fsum(terms) for terms in zip(*(part.sums[EARNED:] for part in tallies), strict=True)])
     unearned = fsum(part.sums[UNEARNED] if part.drawn.any() else part.predicted for part in tallies)
@@ -129,8 +134,9 @@ def score(scope: Scope[Boundary]) -> dict[str, Any]:
         "scores": {
             "wdc": (earned / drawn) ** (1 / 6) if drawn else None,
             "fd": _saturated(unearned / drawn) if drawn else float(unearned > 0),
-            "wdc_peak": averaged(scope, partial(_wdc_peak, weights), lambda part: part.labelled),
-            "fd_peak": averaged(scope, partial(_fd_peak, weights), lambda part: part.labelled),
+            **averaged(
+                scope.rules, {key: (part.labelled, _peaks(weights, part)) for key, part in scope.of(BOUNDARY).items()}
+            ),
         }
     }
 
@@ -139,17 +145,14 @@ def _saturated(amount: float) -> float:
     return abs(expm1(-amount))
 
 
-def _wdc_peak(weights: Array, part: Boundary) -> float | None:
+def _peaks(weights: Array, part: Boundary) -> dict[str, float]:
     if not part.drawn.any():
-        return None
-    earned = fsum(weights * part.sums[EARNED:])
-    return float((earned / part.best / fsum(weights * part.drawn)) ** (1 / 6)) if part.best else 0.0
+        return {}
+    earned, drawn = fsum(weights * part.sums[EARNED:]), fsum(weights * part.drawn)
+    return {
+        "wdc_peak": float((earned / part.best / drawn) ** (1 / 6)) if part.best else 0.0,
+        "fd_peak": _saturated(part.sums[UNEARNED_PEAK] / part.worst / drawn) if part.worst else 0.0,
+    }
 
 
-def _fd_peak(weights: Array, part: Boundary) -> float | None:
-    if not part.drawn.any():
-        return None
-    return _saturated(part.sums[UNEARNED_PEAK] / part.worst / fsum(weights * part.drawn)) if part.worst else 0.0
-
-
-FAMILY = Family("boundary", SCORES, Boundary, tally, score, needs_seams=True)
+FAMILY = Family("boundary", "Do the model's boundaries follow the experts'?", "Martin 2006", SCORES, (BOUNDARY,), score)

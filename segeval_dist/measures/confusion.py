@@ -9,27 +9,83 @@ import numpy as np
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.kernels.jit import Array
 from segeval_dist.measures.family import Family, Scope, Score, mean
-from segeval_dist.measures.overlap import Overlap, tally_overlap
+from segeval_dist.measures.overlap import OVERLAP, Overlap
 
 SCORES = (
-    Score("gcr", "Good-classification rate: the share of the class that the model found", 0, 1, 1, True),
-    Score("ecr", "Error rate: the mean of the class's misses and its false alarms", 0, 1, 0, True),
-    Score("precision", "The share of the model's pixels of the class that are right", 0, 1, 1, True),
-    Score("iou", "Intersection over union", 0, 1, 1, True),
+    Score(
+        "gcr",
+        "Good-classification rate: the share of the class that the model found",
+        0,
+        1,
+        1,
+        True,
+        in_summary=True,
+        source="Martin 2006",
+    ),
+    Score(
+        "ecr",
+        "Error rate: the mean of the class's misses and its false alarms",
+        0,
+        1,
+        0,
+        True,
+        in_summary=True,
+        source="Martin 2006",
+    ),
+    Score("precision", "The share of the model's pixels of the class that are right", 0, 1, 1, True, in_summary=True),
+    Score("iou", "Intersection over union", 0, 1, 1, True, in_summary=True),
     Score("dice", "Dice coefficient (F1)", 0, 1, 1, True),
-    Score("mean_gcr", "Mean of `gcr` over the classes that the experts used", 0, 1, 1),
-    Score("mean_ecr", "Mean of `ecr` over the classes that the experts used", 0, 1, 0),
-    Score("mean_iou", "Mean of `iou` over the classes that either side used", 0, 1, 1),
+    Score(
+        "mean_gcr",
+        "Mean of `gcr` over the classes that the experts used",
+        0,
+        1,
+        1,
+        in_summary=True,
+        source="Martin 2006",
+    ),
+    Score(
+        "mean_ecr",
+        "Mean of `ecr` over the classes that the experts used",
+        0,
+        1,
+        0,
+        in_summary=True,
+        source="Martin 2006",
+    ),
+    Score("mean_iou", "Mean of `iou` over the classes that either side used", 0, 1, 1, in_summary=True),
     Score("mean_dice", "Mean of `dice` over the classes that either side used", 0, 1, 1),
-    Score("accuracy", "The share of pixels that are right, weighted by certainty", 0, 1, 1),
-    Score("accuracy_homogeneous", "`accuracy` in tiles where the expert saw one class", 0, 1, 1),
-    Score("accuracy_mixed", "`accuracy` in tiles where the expert saw several classes", 0, 1, 1),
+    Score(
+        "accuracy",
+        "The share of pixels that are right, weighted by certainty",
+        0,
+        1,
+        1,
+        in_summary=True,
+        source="Martin 2006",
+    ),
+    Score("accuracy_homogeneous", "`accuracy` in tiles where the expert saw one class", 0, 1, 1, source="Martin 2006"),
+    Score("accuracy_mixed", "`accuracy` in tiles where the expert saw several classes", 0, 1, 1, source="Martin 2006"),
     Score("accuracy_unweighted", "The share of pixels that are right, whatever their grade", 0, 1, 1),
-    Score("kappa", "Cohen's kappa: agreement beyond chance", -1, 1, 1),
-    Score("mcc", "Matthews correlation coefficient", -1, 1, 1),
-    Score("quantity_disagreement", "The error that comes from wrong class totals", 0, 1, 0),
-    Score("allocation_disagreement", "The error that comes from classes in the wrong place", 0, 1, 0),
-    Score("coverage", "The share of labelled pixels that have a prediction", 0, 1, 1),
+    Score("kappa", "Cohen's kappa: agreement beyond chance", -1, 1, 1, in_summary=True, source="Cohen 1960"),
+    Score("mcc", "Matthews correlation coefficient", -1, 1, 1, source="Gorodkin 2004"),
+    Score(
+        "quantity_disagreement",
+        "The error that comes from wrong class totals",
+        0,
+        1,
+        0,
+        source="Pontius and Millones 2011",
+    ),
+    Score(
+        "allocation_disagreement",
+        "The error that comes from classes in the wrong place",
+        0,
+        1,
+        0,
+        source="Pontius and Millones 2011",
+    ),
+    Score("coverage", "The share of labelled pixels that have a prediction", 0, 1, 1, in_summary=True),
 )
 
 
@@ -41,8 +97,8 @@ class Margins(NamedTuple):
     predicted: list[int]
 
 
-def score(scope: Scope[Overlap]) -> dict[str, Any]:
-    overlap = Overlap.merge(list(scope.tallies.values()))
+def score(scope: Scope) -> dict[str, Any]:
+    overlap = Overlap.merge([Overlap.empty(scope.rules), *scope.of(OVERLAP).values()])
     counts, mixed = _matrices(overlap, list(scope.classes), len(scope.rules.weights))
     denominator = lcm(*(weight.denominator for weight in scope.rules.weights))
     weights = np.array([int(weight * denominator) for weight in scope.rules.weights], object)
@@ -124,4 +180,6 @@ def _agreement(margins: Margins) -> dict[str, float | None]:
     }
 
 
-FAMILY = Family("confusion", SCORES, Overlap, tally_overlap, score, takes_points=True)
+FAMILY = Family(
+    "confusion", "Which classes are right, and which are confused?", "usual definitions", SCORES, (OVERLAP,), score
+)

@@ -1,9 +1,10 @@
-"""What a family of measures provides: a tally of a block, and scores from merged tallies."""
+"""What a family of measures provides: tallies of a block, and scores from merged tallies."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from math import fsum
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -15,10 +16,6 @@ from segeval_dist.window import Window
 
 class Tally(ABC):
     """Unnormalised sums over part of an image. It is immutable, and its merge is associative."""
-
-    @classmethod
-    @abstractmethod
-    def empty(cls, rules: Rules) -> Self: ...
 
     @classmethod
     @abstractmethod
@@ -37,18 +34,43 @@ class Tally(ABC):
 
     def revisit(self, block: Self, frame: Frame, rules: Rules) -> Self:
         """What to merge into this whole image's tally, given a fresh tally of a deferred block."""
-        return self.empty(rules)
+        raise NotImplementedError
 
 
 AnyTally = TypeVar("AnyTally", bound=Tally)
 
 
-class Scope(NamedTuple, Generic[AnyTally]):
+class Needs(Enum):
+    """What a tally is made from. The values say so to a user who lacks it."""
+
+    LABELS = "an expert"
+    AREAS = "an expert who labels areas, not only points"
+    SONAR = "a `sonar` for each image"
+
+
+@dataclass(frozen=True, eq=False)
+class Tallier(Generic[AnyTally]):
+    """One kind of tally. Families that share it have it computed once."""
+
+    name: str
+    # By model and expert; the expert is "" for a tally that needs none. Where there is nothing to count, none.
+    tally: Callable[[Block], Mapping[PairKey, AnyTally]]
+    needs: Needs
+    needs_seams: bool = False
+    # Stands in where an expert has labelled nothing, if that is to give scores.
+    empty: Callable[[Rules], AnyTally] | None = None
+
+
+class Scope(NamedTuple):
     """One model's tallies that are scored together: all of them, one image's or one expert's."""
 
-    tallies: Mapping[tuple[str, str], AnyTally]  # by image and expert
+    tallies: Mapping[str, Mapping[tuple[str, str], Any]]  # by tallier, then by image and expert
     classes: Mapping[int, str]  # by the value that tallies use, in the result's order
     rules: Rules
+    metres: Mapping[str, float]  # the side of a pixel, for the images that have one
+
+    def of(self, tallier: Tallier[AnyTally]) -> Mapping[tuple[str, str], AnyTally]:
+        return self.tallies.get(tallier.name, {})
 
 
 @dataclass(frozen=True)
@@ -57,22 +79,27 @@ class Score:
     meaning: str
     low: float | None
     high: float | None
-    best: float | None
+    best: float | None  # None for a score that must not be ranked by
     per_class: bool = False
     pooled: bool = True
+    in_summary: bool = False
+    source: str = ""  # where it is not the family's
 
 
 @dataclass(frozen=True)
-class Family(Generic[AnyTally]):
+class Family:
     name: str
+    question: str
+    source: str
     scores: tuple[Score, ...]
-    tally_type: type[AnyTally]
-    tally: Callable[[Block], Mapping[PairKey, AnyTally]]
-    # The family's part of a result section: `scores`, `per_class` and any keys of its own.
-    score: Callable[[Scope[AnyTally]], dict[str, Any]]
-    needs_seams: bool = False
-    # Whether an expert who gives single points takes part.
-    takes_points: bool = False
+    talliers: tuple[Tallier[Any], ...]
+    # The family's part of a result section: `scores`, `per_class` and any keys of its own. A score that it leaves
+    # out is null.
+    score: Callable[[Scope], dict[str, Any]]
+
+    @property
+    def needs(self) -> Needs:
+        return self.talliers[0].needs
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -81,17 +108,22 @@ def mean(values: Iterable[float | None]) -> float | None:
     return fsum(defined) / len(defined) if defined else None
 
 
-def averaged(
-    scope: Scope[AnyTally], score: Callable[[AnyTally], float | None], labelled: Callable[[AnyTally], int]
-) -> float | None:
-    """A score's mean over each image's experts, then over images by their mean labelled area."""
-    by_image: dict[str, list[AnyTally]] = defaultdict(list)
-    for (image, _), tally in scope.tallies.items():
-        if labelled(tally):
-            by_image[image].append(tally)
-    terms = [
-        (value, 1 if scope.rules.equal_images else sum(map(labelled, tallies)) / len(tallies))
-        for tallies in by_image.values()
-        if (value := mean(map(score, tallies))) is not None
-    ]
-    return fsum(value * weight for value, weight in terms) / fsum(w for _, w in terms) if terms else None
+def averaged(rules: Rules, values: Mapping[tuple[str, str], tuple[int, Mapping[Any, Any]]]) -> dict[Any, Any]:
+    """Each score's mean over an image's experts, then over images by their mean labelled area.
+
+    `values` holds the labelled pixels and the scores, which may be arrays, by image and expert. A score that is
+    absent takes no part.
+    """
+    by_image = defaultdict(list)
+    for (image, _), (labelled, scores) in values.items():
+        if labelled:
+            by_image[image].append((labelled, scores))
+    sums: dict[Any, Any] = defaultdict(float)
+    weights: dict[Any, float] = defaultdict(float)
+    for experts in by_image.values():
+        weight = 1 if rules.equal_images else sum(labelled for labelled, _ in experts) / len(experts)
+        for key in {key: None for _, scores in experts for key in scores}:
+            own = [scores[key] for _, scores in experts if key in scores]
+            sums[key] = sums[key] + sum(own) / len(own) * weight
+            weights[key] += weight
+    return {key: total / weights[key] for key, total in sums.items()}

@@ -1,7 +1,7 @@
 """The overlap table: how many pixels each expert value shares with each model value, at each grade."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.overlap import MIXED_SHIFT, count_overlap
 from segeval_dist.kernels.runs import codes_at
-from segeval_dist.measures.family import Tally
+from segeval_dist.measures.family import Needs, Tallier, Tally
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Overlap(Tally):
     cells: Array  # a row for each cell that is not empty: expert value, model value, grade
     counts: Array  # its pixels, and those of them in mixed tiles
     ignored: int  # labelled pixels that `unclassified: ignore` left out
+    overflowed: bool = False  # under `measures: all`, there were too many values to count
 
     @classmethod
     def empty(cls, rules: Rules) -> Self:
@@ -35,7 +36,7 @@ class Overlap(Tally):
             cells = cells[order]
             firsts = np.flatnonzero(np.append(True, (cells[1:] != cells[:-1]).any(axis=1)))
             cells, counts = cells[firsts], np.add.reduceat(counts[order], firsts)
-        return cls(cells, counts, sum(part.ignored for part in parts))
+        return cls(cells, counts, sum(part.ignored for part in parts), any(part.overflowed for part in parts))
 
 
 def tally_overlap(block: Block) -> dict[PairKey, Overlap]:
@@ -62,8 +63,10 @@ def _count_samples(samples: Samples, model: Labels, rules: Rules) -> Overlap:
 
 def _count(key: PairKey, pair: Pair, rules: Rules) -> Overlap:
     expert, model = pair.expert, pair.model
-    for owner, labels in ((f"expert '{key.expert}'", expert), (f"model '{key.model}'", model)):
-        refuse_too_many_classes(owner, labels.palette.size - 1)
+    if max(expert.palette.size, model.palette.size) > MAX_CLASSES + 1:
+        if rules.lenient:
+            return replace(Overlap.empty(rules), overflowed=True)
+        raise too_many_classes(f"model '{key.model}' or the expert '{key.expert}'")
     counts = np.zeros((expert.palette.size, model.palette.size, len(rules.weights) + 1), np.int64)
     count_overlap(expert.runs, model.runs, pair.grades.runs, rules.tile, counts)
     counts[0] = 0
@@ -73,9 +76,11 @@ def _count(key: PairKey, pair: Pair, rules: Rules) -> Overlap:
     return Overlap(cells, np.array([pixels, mixed]).T, pair.ignored)
 
 
-def refuse_too_many_classes(owner: str, count: int) -> None:
-    if count > MAX_CLASSES:
-        raise InputError(
-            f"The {owner} has more than {MAX_CLASSES} different values, too many for a confusion matrix. "
-            "If they are region ids, leave `confusion` out of `measures`."
-        )
+def too_many_classes(owner: str) -> InputError:
+    return InputError(
+        f"The {owner} has more than {MAX_CLASSES} different values, too many for a confusion matrix. If they are "
+        "region ids, leave `confusion` and `emeasure` out of `measures`."
+    )
+
+
+OVERLAP = Tallier("overlap", tally_overlap, Needs.LABELS)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from segeval_dist.blocks.block import LayerKey, Role
+from segeval_dist.blocks.block import LINKS, LayerKey, Role
 from segeval_dist.campaign import Campaign
-from segeval_dist.engine.plan import families_of
 from segeval_dist.engine.runners import Runner, run_each
 from segeval_dist.engine.sizes import choose_sizes
+from segeval_dist.engine.support import images_to_score, reads_sonar
 from segeval_dist.errors import InputError, shape_text
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.geo import Georef, crs_name, lattice
@@ -38,10 +38,10 @@ class Check:
     size: Counter[str] = field(default_factory=Counter)
 
     def lines(self, names: list[str]) -> Iterator[str]:
-        families_of(self.campaign)
+        scored = set(images_to_score(self.campaign))
         opener = Opener(self.campaign.folder)
         for name in names:
-            if not self.campaign.images[name].present_experts:
+            if name not in scored:
                 yield f"{name}: no expert has labelled it, so it is left out.\n"
                 continue
             try:
@@ -59,7 +59,7 @@ class Check:
     def _image(self, name: str, sources: Mapping[LayerKey, Source]) -> Iterator[str]:
         overlaps = {}
         try:
-            image, grid = place_image(self.campaign, name, sources)
+            image, grid = place_image(self.campaign, name, sources, reads_sonar(self.campaign))
         except InputError as error:
             self.problems.append(str(error))
             yield f"{name}: its layers do not fit one grid; see below."
@@ -70,19 +70,21 @@ class Check:
         for key, source in sources.items():
             yield f"  {key}: {source.name}"
             facts = {"grid": _own_grid(source)} | ({"overlap": overlaps[key]} if key in overlaps else {})
-            if key.role is not Role.SONAR:
+            model = self.campaign.images[name].predictions.get(key.name) if key.role is Role.MODEL else None
+            if key.role is not Role.SONAR and not (model and model.probability):
                 names = (
                     self.campaign.rules.classes
                     if key.role in (Role.EXPERT, Role.MODEL)
                     else tuple(self.campaign.grades)
                 )
+                names = None if key.role in LINKS else names
                 facts |= self._values(source, names) if isinstance(source, RasterSource) else _features(source, names)
             yield from (f"    {label + ':':9}{text}" for label, text in facts.items())
 
     def _measure(self, image: Image) -> None:
         whole, sizes = Window.of(image.shape), choose_sizes(image, self.campaign.tile, None)
-        patches = (patch for patch in whole.parts(sizes.patch) if image.may_be_labelled(patch))
-        blocks = [block for patch in patches for block in patch.parts(sizes.block) if image.may_be_labelled(block)]
+        patches = (patch for patch in whole.parts(sizes.patch) if image.may_be_scored(patch))
+        blocks = [block for patch in patches for block in patch.parts(sizes.block) if image.may_be_scored(block)]
         self.size.update(images=1, pixels=whole.area, read=sum(block.area for block in blocks), blocks=len(blocks))
 
     def _values(self, source: RasterSource, names: tuple[str, ...] | None) -> dict[str, str]:

@@ -2,8 +2,8 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -11,29 +11,36 @@ from urllib.parse import quote
 
 import numpy as np
 
-from segeval_dist.blocks.block import LayerKey, Role
+from segeval_dist.blocks.block import LINKS, SONAR, LayerKey, Role
 from segeval_dist.campaign import Campaign, LayerSpec
-from segeval_dist.engine.runners import Runner
-from segeval_dist.errors import InputError, RunError
+from segeval_dist.campaign.settings import Settings
+from segeval_dist.engine.runners import Inline, Runner
+from segeval_dist.engine.support import reads_sonar
+from segeval_dist.errors import InputError, RunError, suggest
+from segeval_dist.layers.dense_layer import DenseLayer
 from segeval_dist.layers.formats import Opener
-from segeval_dist.layers.geo import Georef
-from segeval_dist.layers.grid import Grid
 from segeval_dist.layers.legend import OpenLegend
-from segeval_dist.layers.opening import SONAR, open_sources, place_image
-from segeval_dist.layers.rasters.warped import WarpedRaster
+from segeval_dist.layers.opening import layer_specs, open_sources, place_image
+from segeval_dist.layers.placing import place_raster
 from segeval_dist.layers.sources import PIXELS, RasterSource, Source
 from segeval_dist.layers.stores import store_at
 from segeval_dist.prepare.contents import contents_of
 from segeval_dist.prepare.writing import campaign_text
-from segeval_dist.prepare.zarr_writer import Coding, write_labels, write_sonar
+from segeval_dist.prepare.zarr_writer import Coding, write_amounts, write_labels
 from segeval_dist.result.files import check_writable
 from segeval_dist.values import parse_colour
 
+# The workers must have stopped before a failed draft is removed, so they are started inside it.
+Start = Callable[[], AbstractContextManager[Runner]]
 
-def convert_campaign(campaign: Campaign, images: Sequence[str], only: Sequence[str], out: Path, runner: Runner) -> None:
+
+def convert_campaign(campaign: Campaign, images: Sequence[str], only: Sequence[str], out: Path, start: Start) -> None:
     """Without `only`, also write a campaign that scores the new layers as this one scores the old."""
     opener = Opener(campaign.folder)
-    with _drafted(out) as folder:
+    known = {key.name for name in images for key in layer_specs(campaign.images[name])}
+    for name in set(only) - known:
+        raise InputError(f"{campaign.source}: there is no layer '{name}'. {suggest(name, sorted(known))}")
+    with _drafted(out) as folder, start() as runner:
         folder.mkdir()
         entries = {name: _convert_image(campaign, name, opener, only, folder, runner) for name in images}
         if not any(folder.iterdir()):
@@ -41,12 +48,14 @@ def convert_campaign(campaign: Campaign, images: Sequence[str], only: Sequence[s
                 f"{campaign.source}: no labelled image has a map called {' or '.join(only) or 'anything'}."
             )
         if not only:
-            settings = {key: getattr(campaign, key) for key in Campaign.model_fields if key not in ("grid", "images")}
+            settings = {
+                key: getattr(campaign, key) for key in Settings.model_fields if key in campaign.model_fields_set
+            }
             (folder / "campaign.yaml").write_text(campaign_text(settings | {"images": entries}), encoding="utf-8")
 
 
 def convert_file(
-    layer: dict[str, Any], like: str | None, grid: dict[str, Any] | None, out: Path, runner: Runner
+    layer: dict[str, Any], like: str | None, grid: dict[str, Any] | None, out: Path, start: Start
 ) -> Coding:
     """Numbers keep their values. Text and colours are numbered from 1."""
     opener, classes = Opener(Path.cwd()), None
@@ -57,7 +66,7 @@ def convert_file(
         "grid": "sonar" if like else grid,
     }
     spec = Campaign(images={"image": image}).images["image"].present_experts["layer"]
-    contents = contents_of(opener.open(spec, "the layer"), spec, runner, only_named=True)
+    contents = contents_of(opener.open(spec, "the layer"), spec, Inline(), only_named=True)
     if contents.named:
         classes = dict(enumerate(contents.named, 1))
         image["experts"] = {"layer": layer | {"classes": {name: name for name in contents.named}}}
@@ -67,7 +76,7 @@ def convert_file(
     if placed.gives_points("layer"):
         raise InputError(f"{spec.path}: points stay points, as two in one pixel both count. Use the file as it is.")
     coding = _coding(campaign, key, sources[key])
-    with _drafted(out) as path:
+    with _drafted(out) as path, start() as runner:
         write_labels(runner, placed, key, coding, path)
     return coding
 
@@ -76,7 +85,7 @@ def convert_file(
 def _drafted(out: Path) -> Iterator[Path]:
     """A half-written Zarr would read as partly unlabelled, so it gets its name only once it is whole."""
     check_writable(out.parent)
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+    if out.exists() and (out.is_file() or any(out.iterdir()) or out.samefile(Path.cwd())):
         raise InputError(f"{out} already exists. Remove it, or choose another --out.")
     out = out.absolute()
     draft = out.with_name(f".{out.name}.{uuid.uuid4().hex}")
@@ -95,7 +104,7 @@ def _convert_image(
 ) -> dict[str, Any]:
     """Return the image's entry in the new campaign."""
     spec = campaign.images[name]
-    if not spec.present_experts:
+    if not spec.present_experts and not (spec.sonar and reads_sonar(campaign)):
         return dict(_with_full_paths(spec, campaign.folder))
     sources = open_sources(campaign, name, opener)
     image, grid = place_image(campaign, name, sources)
@@ -104,10 +113,13 @@ def _convert_image(
         path = f"{_file_name(name)}/{'sonar' if key == SONAR else f'{key.role}-{_file_name(key.name)}'}.zarr"
         if only and key.name not in only:
             continue
-        if isinstance(source, RasterSource) and key == SONAR:
-            if source.raster.bands is None:
-                write_sonar(runner, image, _sonar_on_grid(source, grid), folder / path)
-                entry["sonar"] = path
+        wanted = key.role is Role.MODEL and (model := spec.predictions[key.name]) and model.probability
+        if isinstance(source, RasterSource) and (key == SONAR or wanted):
+            nodata = write_amounts(runner, image, place_raster(source, grid, DenseLayer), folder / path)
+            if wanted:
+                entry["predictions"][key.name] = {"path": path, "probability": wanted, "nodata": nodata}
+            else:
+                entry["sonar"] = {"path": path, "nodata": nodata}
         elif key.role is not Role.MODEL and image.gives_points(key.name):
             if grid.extent[:2] != (0, 0) and (grid.georef is None or source.crs == PIXELS):
                 raise InputError(
@@ -154,7 +166,7 @@ def _file_name(name: str) -> str:
 def _coding(campaign: Campaign, key: LayerKey, source: Source) -> Coding:
     if key.role in (Role.GRADES, Role.BOUNDARY_GRADES):
         return Coding(np.dtype(np.uint8), 0, legend=dict(enumerate(campaign.grades, 1)))
-    if campaign.classes is not None:
+    if campaign.classes is not None and key.role not in LINKS:
         values = tuple(
             int(parse_colour(code) or 0) if isinstance(code, str) else int(code) for code in campaign.classes
         )
@@ -176,12 +188,3 @@ def _narrowest(codes: Sequence[int], **fields: Any) -> Coding:
     nodata = next(value for value in chain((0, 255), count()) if value not in taken)
     dtype = np.result_type(*(np.min_scalar_type(end([nodata, *codes])) for end in (min, max)))
     return Coding(np.dtype(np.int64) if dtype.kind == "f" else dtype, nodata, **fields)
-
-
-def _sonar_on_grid(source: RasterSource, grid: Grid) -> WarpedRaster:
-    own, georef = source.georef, grid.georef
-    if spot := grid.locate(source):
-        own = Georef((spot.scale, 0, spot.corner[1], 0, spot.scale, spot.corner[0]), None)
-        georef = Georef((1, 0, 0, 0, 1, 0), None)
-    assert own and georef
-    return WarpedRaster.onto(source.raster, own, georef.shifted(*grid.extent[:2]), grid.extent.shape)

@@ -9,8 +9,8 @@ from typing import Any
 
 from segeval_dist.blocks.block import Role
 from segeval_dist.campaign import LayerSpec
-from segeval_dist.campaign.model import DEFAULT_GRADES
 from segeval_dist.campaign.rules import MAX_CLASSES
+from segeval_dist.campaign.settings import DEFAULT_GRADES
 from segeval_dist.engine.runners import Runner
 from segeval_dist.errors import InputError
 from segeval_dist.layers.formats import VECTOR_ENDINGS, Opener
@@ -20,16 +20,12 @@ from segeval_dist.layers.vectors.features import Features
 from segeval_dist.prepare.contents import contents_of, in_order
 from segeval_dist.prepare.finding import GRADE_WORDS, Found
 from segeval_dist.prepare.writing import campaign_text
-from segeval_dist.values import Value, are_other_codes, folded
+from segeval_dist.values import Value, are_other_codes, counted, folded
 
 UNKNOWN = "?"
 # Of a folder, this many files are read, spread over it.
 SAMPLE = 50
 _CLASS_WORDS = "class|substr|label|habitat|sediment|sub$|type|code"
-
-
-class _NotALayer(Exception):
-    pass
 
 
 @dataclass
@@ -53,7 +49,8 @@ class Draft:
         experts, models = ([entry for entry in entries if entry.role is role] for role in (Role.EXPERT, Role.MODEL))
         if not experts or not models:
             missing = "--prediction" if experts else "--expert"
-            raise InputError(f"The names do not tell which layer is which. Give at least one with {missing}.")
+            failures = [comment for comment in self.comments if comment.startswith("Left out")]
+            raise InputError("\n".join([*failures, f"A campaign needs a layer of each kind. Give one with {missing}."]))
         classes = self._classes(experts, models)
         self._attach_grades([entry for entry in entries if entry.role is Role.GRADES], experts)
         image: dict[str, Any] = dict([("sonar", _short(entry)) for entry in entries if entry.role is Role.SONAR][:1])
@@ -69,6 +66,10 @@ class Draft:
 
     def _entries(self, layer: Found, opener: Opener) -> Iterator[Entry]:
         path = layer.path if "://" in layer.path else Path(os.path.relpath(layer.path, self.folder)).as_posix()
+        if layer.skipped:
+            self.comments.append(
+                f"{path} misses {counted(len(layer.skipped), 'file')} of another kind, such as {layer.skipped[0]}."
+            )
         if layer.role is Role.SONAR:
             yield Entry(layer.role, layer.name, {"path": path})
             return
@@ -77,8 +78,8 @@ class Draft:
             entry = Entry(layer.role, part or layer.name, {"path": path} | ({"layer": part} if part else {}))
             try:
                 self._read(entry, layer.files[:: -(-len(layer.files) // SAMPLE)], opener)
-            except _NotALayer as reason:
-                self.comments.append(f"Left out {entry.name}: {reason}.")
+            except InputError as reason:
+                self.comments.append(f"Left out: {reason}")
             else:
                 yield entry
 
@@ -149,9 +150,9 @@ def _vector_keys(features: Features, role: Role) -> dict[str, Any]:
     graded = [name for name in features.fields if re.search(GRADE_WORDS, name.lower())]
     others = [name for name in features.fields if name not in graded]
     if not others:
-        raise _NotALayer("it has no field that could hold a class")
+        raise InputError(f"{features.name}: it has no field that could hold a class.")
     if features.is_points and role is Role.MODEL:
-        raise _NotALayer("points cannot be a prediction")
+        raise InputError(f"{features.name}: points cannot be a prediction.")
     likely = [name for name in others if re.search(_CLASS_WORDS, name.lower())] or others
     # Among equally likely fields, classes repeat the most, but do differ.
     variety = {name: len(set(features.values(name)) - {None}) for name in likely}

@@ -15,7 +15,7 @@ from segeval_dist.layers.rasters.zarr_opening import is_zarr
 from segeval_dist.layers.stores import store_at
 from segeval_dist.layers.stores.store import Store
 
-GRADE_WORDS = "grade|confiden|certain|sure"
+GRADE_WORDS = "grade|confiden|certain|(^|[^a-z])sure"
 _ROLE_WORDS = {
     Role.GRADES: GRADE_WORDS,
     Role.MODEL: "pred|model|candidate",
@@ -32,6 +32,7 @@ class Found:
     name: str
     path: str  # with `{image}` for a folder of files
     files: tuple[str, ...]
+    skipped: tuple[str, ...] = ()  # maps in its folder that the pattern does not match
 
 
 def find_layers(given: Sequence[tuple[Role | None, str]]) -> list[Found]:
@@ -69,6 +70,7 @@ def _layers_in(store: Store) -> Iterator[Store]:
 def _describe(role: Role | None, store: Store) -> Found:
     name, path = PurePosixPath(store.root).stem, store.root
     files: tuple[str, ...] = (path,)
+    skipped: tuple[str, ...] = ()
     if not _is_layer(store):
         inside = _files_in(store)
         if not inside:
@@ -76,9 +78,10 @@ def _describe(role: Role | None, store: Store) -> Found:
         ending = Counter(PurePosixPath(file).suffix for file in inside).most_common(1)[0][0]
         name, path = PurePosixPath(store.root).name, f"{store.root}/{SLOT}{ending}"
         files = tuple(f"{store.root}/{file}" for file in inside if file.lower().endswith(ending.lower()))
+        skipped = tuple(file for file in inside if not file.lower().endswith(ending.lower()))
     is_drawn = path.lower().endswith((*VECTOR_ENDINGS, *TABLE_ENDINGS))
     by_name = (role for role, words in _ROLE_WORDS.items() if re.search(words, name.lower()))
-    return Found(role or next(by_name, Role.EXPERT if is_drawn else Role.MODEL), name, path, files)
+    return Found(role or next(by_name, Role.EXPERT if is_drawn else Role.MODEL), name, path, files, skipped)
 
 
 def _stems(layer: Found) -> list[str]:

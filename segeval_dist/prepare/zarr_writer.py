@@ -15,13 +15,15 @@ from segeval_dist.blocks.block import LayerKey
 from segeval_dist.blocks.labels import NONE, Labels
 from segeval_dist.engine.runners import Runner, run_each
 from segeval_dist.engine.sizes import choose_sizes
+from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import lengths
 from segeval_dist.layers.geo import Georef, parse_crs
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
-from segeval_dist.layers.raster_layer import OutsideLegend
-from segeval_dist.layers.rasters.warped import WarpedRaster
+from segeval_dist.layers.legend import OpenLegend
+from segeval_dist.layers.raster_layer import OutsideLegend, RasterLayer
+from segeval_dist.layers.rasters.raster import native_type
 from segeval_dist.window import Shape, Window
 
 CHUNK = 2048
@@ -46,7 +48,7 @@ class Coding:
 
 def create_array(
     path: Path,
-    shape: Shape,
+    shape: tuple[int, ...],
     dtype: np.dtype[Any],
     fill: float,
     georef: Georef | None,
@@ -60,10 +62,10 @@ def create_array(
         path,
         shape=shape,
         dtype=dtype,
-        chunks=(min(chunk, shape[0]), min(chunk, shape[1])),
+        chunks=(*shape[:-2], min(chunk, shape[-2]), min(chunk, shape[-1])),
         fill_value=fill,
         compressors=[ZstdCodec(), Crc32cCodec()],
-        dimension_names=("y", "x"),
+        dimension_names=("band", "y", "x")[-len(shape) :],
         attributes=attributes,
     )
 
@@ -80,12 +82,16 @@ def write_labels(runner: Runner, image: Image, key: LayerKey, coding: Coding, pa
         raise image.explain(error) from None
 
 
-def write_sonar(runner: Runner, image: Image, sonar: WarpedRaster, path: Path) -> None:
-    fill = sonar.nodata[0] if sonar.nodata else np.nan if sonar.dtype.kind == "f" else 0
-    dtype = sonar.dtype.newbyteorder("=")
-    create_array(path, image.shape, dtype, fill, image.georef, {"nodata": fill} if sonar.nodata else {})
+def write_amounts(runner: Runner, image: Image, layer: RasterLayer, path: Path) -> list[float]:
+    """Return the `nodata` to read it with: the source's own, else NaN for floats, else none."""
+    assert isinstance(layer.legend, OpenLegend)
+    dtype = native_type(layer.raster.dtype)
+    nodata = layer.legend.storable_nodata(dtype).tolist()[:1] or ([np.nan] if dtype.kind == "f" else [])
+    shape = (layer.raster.bands, *image.shape) if layer.raster.bands else image.shape
+    create_array(path, shape, dtype, nodata[0] if nodata else 0, image.georef, {})
     parts = Window.of(image.shape).parts((CHUNK, CHUNK))
-    list(run_each(runner, (partial(_write_sonar, sonar.cut(part), fill, path, part) for part in parts)))
+    list(run_each(runner, (partial(_write_amounts, layer.cut(part), nodata, path, part) for part in parts)))
+    return nodata
 
 
 def _write_labels(layer: Layer, coding: Coding, path: Path, patch: Window) -> None:
@@ -96,7 +102,12 @@ def _write_labels(layer: Layer, coding: Coding, path: Path, patch: Window) -> No
             array[part.slices] = coding.pixels(read(part), part.shape)
 
 
-def _write_sonar(sonar: WarpedRaster, fill: float, path: Path, part: Window) -> None:
+def _write_amounts(layer: Layer, nodata: list[float], path: Path, part: Window) -> None:
     with ExitStack() as stack:
-        values, valid = sonar.reader(part, stack)(part)
-    zarr.open_array(path, mode="r+")[part.slices] = values if valid is None else np.where(valid, values, fill)
+        values, present = layer.reader(part, stack)(part)
+    if present.has_gaps and not nodata:
+        raise InputError(f"{layer.name}: it has no value in part of the grid. Give it a `nodata` to write there.")
+    if present.has_gaps:
+        values[:, present.runs.codes.repeat(lengths(present.runs)).reshape(part.shape) == 0] = nodata[0]
+    array = zarr.open_array(path, mode="r+")
+    array[..., *part.slices] = values if array.ndim == 3 else values[0]

@@ -62,6 +62,7 @@ def _run() -> Json:
             image_weights=_TEXT,
         ),
         inputs=_by_name(_record(shape=_list(_COUNT), block=_list(_COUNT), layers=_list(layer))),
+        measures_left_out=_by_name(_TEXT),
         unlabelled_images=_list(_TEXT),
     )
 

@@ -8,20 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from segeval_dist.measures import SCORES
+from segeval_dist.measures import FAMILIES
+from segeval_dist.measures.family import Score
 from segeval_dist.values import counted
 
-HEADLINE = ("mean_gcr", "mean_ecr", "accuracy", "mean_iou", "kappa", "wdc", "fd", "coverage")
-CLASS_RATES = ("gcr", "ecr", "precision", "iou")
 MAX_MATRIX_CLASSES = 12
 MAX_ROWS = 30
-GLOSSARY = {
-    "gcr": "share of the class found",
-    "ecr": "misses and false alarms",
-    "wdc": "experts' boundary found",
-    "fd": "false boundary",
-    "coverage": "labelled pixels with a prediction",
-}
+# Scores that fit side by side in a terminal.
+MAX_COLUMNS = 8
 _COUNTED = {
     "overlapping_pixels": "Pixels without a class because polygons of different classes overlap",
     "repaired": "Invalid polygons repaired",
@@ -45,20 +39,20 @@ class Summary:
     @classmethod
     def of(cls, document: dict[str, Any]) -> Self:
         models, run = document["models"], document["run"]
-        experts = len(next(iter(models.values()))["by_expert"])
+        experts = len({expert for model in models.values() for expert in model["by_expert"]})
         pixels = sum(image["shape"][0] * image["shape"][1] for image in run["inputs"].values())
         counts = ", ".join(
             [counted(len(run["inputs"]), "image"), counted(experts, "expert"), counted(len(models), "model")]
         )
         heading = f"{document['campaign']}: {counts}, {pixels / 1e6:,.1f} Mpx in {run['seconds']:.1f} s"
-        tables = [_scores_table("Scores (↑ higher is better, ↓ lower is better)", "model", models)]
+        tables = list(_scores_tables("Scores (↑ higher is better, ↓ lower is better)", "model", models))
         for name, model in models.items():
             tables += _model_tables(name, model, document["classes"])
-        shown = {key.rstrip(" ↑↓") for table in tables for key in table.header}
-        notes = ["; ".join(f"{key}: {meaning}" for key, meaning in GLOSSARY.items() if key in shown) + "."]
+        notes = ["`segeval measures` says what each score means."]
+        notes += [f"Left out {name}: {reason}." for name, reason in run["measures_left_out"].items()]
         notes += _input_notes(run["inputs"])
         if run["unlabelled_images"]:
-            notes.append(f"Left out, as no expert has labelled them: {_some(run['unlabelled_images'])}.")
+            notes.append(f"No expert has labelled {_some(run['unlabelled_images'])}.")
         return cls(heading, tables, notes)
 
     def text(self) -> str:
@@ -76,7 +70,7 @@ class Summary:
                 table.add_column(name, justify="right" if index else "left")
             for row in rows:
                 table.add_row(*row)
-            console.print(f"\n{title}", table)
+            console.print(f"\n{title}" if title else "", table)
         console.print("\n" + "\n".join(self.notes), width=100)
         return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
@@ -105,7 +99,10 @@ class Summary:
         parts = [f"# {_plain_markdown(self.heading)}"]
         for title, header, rows in self.tables:
             rule = "|---|" + "---:|" * (len(header) - 1)
-            parts += [f"## {_plain_markdown(title)}", "\n".join([line(header), rule, *map(line, rows)])]
+            parts += [
+                f"## {_plain_markdown(title)}" if title else "",
+                "\n".join([line(header), rule, *map(line, rows)]),
+            ]
         return "\n\n".join([*parts, *map(_plain_markdown, self.notes)])
 
 
@@ -124,7 +121,7 @@ def _input_notes(images: dict[str, Any]) -> Iterator[str]:
 def _model_tables(name: str, model: dict[str, Any], classes: list[str]) -> Iterator[Table]:
     if model["per_class"]:
         rates = {name: {"scores": scores} for name, scores in model["per_class"].items()}
-        yield _scores_table(f"{name}: by class", "class", rates, CLASS_RATES)
+        yield from _scores_tables(f"{name}: by class", "class", rates)
     if "confusion" in model and len(classes) <= MAX_MATRIX_CLASSES:
         matrix = model["confusion"]["weighted"]
         columns = [*classes, "(none)"] if any(row[-1] for row in matrix) else classes
@@ -135,20 +132,29 @@ def _model_tables(name: str, model: dict[str, Any], classes: list[str]) -> Itera
         yield Table(f"{name}: % of each expert class (rows) given to each model class", ["", *columns], rows)
     for part in ("expert", "image"):
         if len(model[f"by_{part}"]) > 1:
-            yield _scores_table(f"{name}: by {part}", part, model[f"by_{part}"])
+            yield from _scores_tables(f"{name}: by {part}", part, model[f"by_{part}"])
 
 
-def _scores_table(title: str, subject: str, sections: dict[str, Any], keys: tuple[str, ...] = HEADLINE) -> Table:
-    shown = [key for key in keys if key in next(iter(sections.values()))["scores"]]
-    header = [f"{key} {'↓' if SCORES[key].best == SCORES[key].low else '↑'}" for key in shown]
-    rows = [[name, *(_rate(section["scores"][key]) for key in shown)] for name, section in sections.items()]
-    if len(rows) > MAX_ROWS:
-        title += f" (the first {MAX_ROWS} of {len(rows):,}; the result file has all)"
-    return Table(title, [subject, *header], rows[:MAX_ROWS])
+def _scores_tables(title: str, subject: str, sections: dict[str, Any]) -> Iterator[Table]:
+    """A family's scores stay in one table, and those that are null throughout are dropped with it."""
+    if len(sections) > MAX_ROWS:
+        title += f" (the first {MAX_ROWS} of {len(sections):,}; the result file has all)"
+    rows = {name: section["scores"] for name, section in list(sections.items())[:MAX_ROWS]}
+    groups: list[list[Score]] = [[]]
+    for family in FAMILIES.values():
+        shown = [score for score in family.scores if score.in_summary and score.key in next(iter(rows.values()))]
+        if any(scores[score.key] is not None for score in shown for scores in rows.values()):
+            if len(groups[-1]) + len(shown) > MAX_COLUMNS:
+                groups.append([])
+            groups[-1] += shown
+    for at, group in enumerate(filter(None, groups)):
+        header = [f"{score.key} {'↓' if score.best == score.low else '↑'}" for score in group]
+        cells = [[name, *(_rate(scores[score.key]) for score in group)] for name, scores in rows.items()]
+        yield Table(title if not at else "", [subject, *header], cells)
 
 
 def _rate(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+    return "-" if value is None else f"{value:.3f}" if abs(value) < 1e4 else f"{value:.3g}"
 
 
 def _percent(part: float, whole: float) -> str:

@@ -42,7 +42,7 @@ def test_no_score_depends_on_blocks_or_workers(survey, monkeypatch):
 def test_a_region_hands_on_its_rim_and_not_its_points(survey):
     job = make_plan(survey, block=1024).jobs["i"]
     region = tally_patch(job, Window.of(job.sizes.patch))
-    (tally,) = (tally for key, tally in region.tallies.items() if key.family == "boundary")
+    (tally,) = (tally for key, tally in region.tallies.items() if key.tallier == "boundary")
     assert 0 < len(tally.frontier.targets) < tally.drawn.sum() / 10
     assert 0 < len(tally.frontier.queries) < tally.predicted / 10
     assert len(pickle.dumps(region)) < 200_000

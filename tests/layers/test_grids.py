@@ -184,3 +184,8 @@ def test_crs_overrides_a_wrong_one(run, tmp_path):
 def test_a_wrong_grid(run, keys, message):
     with pytest.raises(InputError, match=message):
         run(data_array(MAP), **keys)
+
+
+def test_a_named_grid_without_coordinates_does_not_hide_that_others_differ(run):
+    with pytest.raises(InputError, match="could lie on"):
+        run(data_array(MAP, NORTH_UP @ Affine.translation(9000, 0)), sonar=MAP, grid="sonar")

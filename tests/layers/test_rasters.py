@@ -3,9 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 import rasterio.shutil
+import xarray
 from PIL import Image, ImageDraw
+from rasterio.control import GroundControlPoint
 
 from segeval_dist import Campaign, InputError, RunError
 from segeval_dist.engine.plan import make_plan
@@ -188,3 +191,49 @@ def test_a_file_rewritten_during_the_run_fails_it(tmp_path, bucket, name, remote
 def test_what_must_be_said_is_asked_for(tmp_path, score_pair, make, keys, message):
     with pytest.raises(InputError, match=message):
         score_pair({"path": make(tmp_path)} | keys, halves(5))
+
+
+def test_a_torn_png_is_never_decoded_as_noise(tmp_path, score_pair):
+    path = Path(picture(tmp_path / "a.png", patches(np.random.default_rng(0), (3000, 600), 2, 20)))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match="torn"):
+        score_pair(path, {"path": halves(5, (500, 600)), "offset": [2500, 0]}, block=512)
+
+
+def test_nodata_that_may_be_the_winning_score(tmp_path, score_pair):
+    layer = {"path": geotiff(tmp_path / "a.tif", np.array([[[20]], [[255]], [[0]]], "u1"), nodata=255), "scores": True}
+    with pytest.raises(InputError, match="may be a score"):
+        score_pair(layer, np.array([[2]]))
+    assert score_pair(layer | {"nodata": []}, np.array([[2]]))["scores"]["accuracy"] == 1
+
+
+def test_declared_nodata_that_is_a_class_by_colour_or_in_xarrays_zarr_2(tmp_path, score_pair):
+    palette = geotiff(tmp_path / "a.tif", halves(30), colours={1: RED, 2: GREEN}, nodata=1)
+    data_array(halves(30)).to_dataset(name="c").to_zarr(
+        tmp_path / "a.zarr", zarr_format=2, encoding={"c": {"_FillValue": 1}}
+    )
+    for layer in ({"path": palette, "classes": {"red": "a", "lime": "b"}}, {"path": tmp_path / "a.zarr"}):
+        with pytest.raises(InputError, match="but it is also a class"):
+            score_pair(layer, halves(30))
+        assert score_pair(layer | {"nodata": []}, halves(30))["scores"]["accuracy"] == 1
+
+
+def test_files_that_would_be_misread_are_refused(tmp_path, score_pair):
+    page = Image.fromarray(halves(5))
+    page.save(tmp_path / "pages.tif", save_all=True, append_images=[page])
+    corners = [GroundControlPoint(row, column, column, -row) for row in (0, 99) for column in (0, 99)]
+    curved = xarray.DataArray(halves(5), {"lon": (("y", "x"), halves(5))}, ("y", "x"), "c")
+    curved.to_zarr(tmp_path / "curved.zarr", consolidated=False)
+    rounded = data_array(halves(5)).drop_vars("spatial_ref")
+    for layer, message in [
+        (tmp_path / "pages.tif", "2 pages"),
+        (geotiff(tmp_path / "gcps.tif", halves(5), None, gcps=corners), "control points"),
+        (geotiff(tmp_path / "lerc.tif", halves(5), compress="lerc", max_z_error=1), "lossy"),
+        (curved, "two-dimensional"),
+        ({"path": tmp_path / "curved.zarr", "variable": "c"}, "two-dimensional"),
+        (rounded.assign_coords(y=rounded.y.astype("f4")), "64-bit coordinates"),
+        (pandas.DataFrame(halves(5)), "not a dense array"),
+        (halves(5).astype("f2") * 9, "not in the legend"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            score_pair(layer, halves(5))

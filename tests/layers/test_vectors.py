@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import shapely
+from affine import Affine
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyproj import Transformer
@@ -245,3 +246,29 @@ def test_tables_that_are_ambiguous_or_wrong(run, tmp_path, content, keys, messag
     (tmp_path / "grabs.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
         run({"path": tmp_path / "grabs.csv", "crs": UTM} | keys)
+
+
+@pytest.mark.filterwarnings("ignore:Normalized")
+def test_a_shapefiles_clashing_field_names_and_a_torn_one(run, drawn, tmp_path):
+    path = drawn([box(0, 0, 9, 9), box(60, 0, 69, 9)], "e.shp", substrate_2019=[2, 2], substrate_2024=[1, 2])
+    with pytest.raises(InputError, match="no field 'substrate_2024'"):
+        run({"path": path, "field": "substrate_2024"})
+    (tmp_path / "e.shp").write_bytes((tmp_path / "e.shp").read_bytes()[:-60])
+    with pytest.raises(InputError, match="cut short"):
+        run({"path": path, "field": "substrat_1"})
+
+
+def test_codes_such_as_1_1_and_1_10_stay_apart(run, drawn):
+    path = drawn([box(0, 0, 9, 9), box(60, 0, 69, 9)], c=["1.1", "1.10"])
+    assert run(path, classes={1: "1.1", 2: "1.10"})[0]["scores"]["accuracy"] == 1
+
+
+def test_one_file_of_polygons_serves_many_images(score, drawn):
+    path = drawn([box(0, 0, 50, 10), box(100, 0, 150, 10)], c=[1, 1])
+    maps = {str(at): data_array(halves(50), NORTH_UP @ Affine.translation(100 * at, 0)) for at in range(3)}
+    result = score(
+        classes=CLASSES,
+        images={name: {"predictions": {"m": own}, "experts": {"e": path}} for name, own in maps.items()},
+    )
+    assert pixels(result["models"]["m"])[0] == [1000, 0, 0, 0]
+    assert result["run"]["unlabelled_images"] == ["2"]

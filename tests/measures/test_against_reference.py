@@ -9,27 +9,11 @@ from hypothesis import strategies as st
 from segeval_dist.blocks import frontier
 from segeval_dist.engine import plan
 from tests.support import reference
-from tests.support.helpers import assert_close, halves, patches, write_zarr
+from tests.support.helpers import assert_close, halves, patches, random_map, write_zarr
 
 NAMES = ["a", "b", "c"]
 CLASSES = dict(enumerate(NAMES, 1))
 seeds = st.integers(0, 2**32)
-
-
-def random_map(rng, shape):
-    kind = rng.integers(5)
-    if kind == 0:  # one small island, so that most boundaries are far from it
-        labels = np.ones(shape, np.uint8)
-        top, left = rng.integers(shape)
-        labels[top : top + rng.integers(4), left : left + rng.integers(1, 4)] = 2
-    elif kind == 1:  # slanted and curved boundaries
-        centres = rng.random((rng.integers(2, 9), 2, 1, 1)) * np.reshape(shape, (2, 1, 1))
-        labels = (((np.indices(shape) - centres) ** 2).sum(axis=1).argmin(axis=0) % 3 + 1).astype(np.uint8)
-    else:
-        labels = patches(rng, shape, 3, rng.choice([1, 3, 8, 25]))
-    if rng.random() < 0.4:
-        labels[patches(rng, shape, 3, rng.choice([1, 5, 20])) == 1] = 0
-    return labels
 
 
 def random_part(rng, shape):

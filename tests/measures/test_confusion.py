@@ -57,10 +57,13 @@ def test_a_perfect_prediction_gets_exactly_the_best_values(score_pair, classes):
 
     rng = np.random.default_rng(1)
     labels = patches(rng, (90, 70), classes, 7)
-    scores = score_pair(labels, {"path": labels, "grades": patches(rng, labels.shape, 3, 3)}, block=32)["scores"]
+    expert = {"path": labels, "grades": patches(rng, labels.shape, 3, 3)}
+    scores = score_pair(labels, expert, block=32, measures="all")["scores"]
     defined = {key: value for key, value in scores.items() if value is not None and not key.endswith("_peak")}
     assert defined == {key: SCORES[key].best for key in defined}
-    assert {"kappa", "mcc", "fd", "mean_ecr"} <= set(defined)
+    assert {"kappa", "mcc", "fd", "mean_ecr", "hd95", "boundary_f", "adjusted_rand", "vi", "mean_e_measure"} <= set(
+        defined
+    )
 
 
 def test_a_miss_is_the_worst_value_and_an_unused_class_is_null(score_pair):

@@ -21,10 +21,10 @@ def result(client):
             "predictions": {"cnn": halves(51), "gmm": None},
             "experts": {"a": halves(50), MARKUP: halves(52)},
         },
-        "two": {"predictions": {"cnn": halves(0), "gmm": halves(9)}, "experts": {"a": halves(0)}},
+        "two": {"predictions": {"cnn": halves(0), "gmm": halves(9)}, "experts": {"a": halves(0)}, "sonar": halves(7)},
         "new": {"predictions": {"cnn": halves(3)}},
     }
-    return evaluate(Campaign(classes={1: "rock", 2: MARKUP, 3: "unused"}, images=images), client=client)
+    return evaluate(Campaign(classes={1: "rock", 2: MARKUP, 3: "unused"}, measures="all", images=images), client=client)
 
 
 def test_the_file_is_strict_json_and_follows_its_schema(result, tmp_path):

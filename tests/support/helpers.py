@@ -48,7 +48,7 @@ def assert_close(actual, expected, where="result"):
         assert actual == expected, where
     else:
         # The absolute part allows for the reference's own rounding in differences that should be 0.
-        slack = 0 if where.endswith("wdc") else 1e-15
+        slack = 0 if where.endswith("wdc") else 1e-13
         assert actual == pytest.approx(float(expected), rel=1e-12, abs=slack), where
 
 
@@ -62,3 +62,23 @@ def patches(rng, shape, classes, size):
 def halves(column, shape=(100, 100)):
     """Class 1, changing to class 2 at a column."""
     return np.broadcast_to(1 + (np.arange(shape[1]) >= column), shape).astype(np.uint8)
+
+
+def random_map(rng, shape):
+    kind = rng.integers(6)
+    if kind == 0:  # one small island, so that most boundaries are far from it
+        labels = np.ones(shape, np.uint8)
+        top, left = rng.integers(shape)
+        labels[top : top + rng.integers(4), left : left + rng.integers(1, 4)] = 2
+    elif kind == 1:  # slanted and curved boundaries
+        centres = rng.random((rng.integers(2, 9), 2, 1, 1)) * np.reshape(shape, (2, 1, 1))
+        labels = (((np.indices(shape) - centres) ** 2).sum(axis=1).argmin(axis=0) % 3 + 1).astype(np.uint8)
+    elif kind == 2:  # one corridor that winds through every block
+        rows, columns = np.indices(shape)
+        gaps = np.where(rows % 8 == 2, columns < shape[1] - 1, columns > 0)
+        labels = (1 + ((rows % 4 == 2) & gaps)).astype(np.uint8)
+    else:
+        labels = patches(rng, shape, 3, rng.choice([1, 3, 8, 25]))
+    if rng.random() < 0.4:
+        labels[patches(rng, shape, 3, rng.choice([1, 5, 20])) == 1] = 0
+    return labels

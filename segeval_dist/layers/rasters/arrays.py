@@ -7,11 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from segeval_dist.campaign import LayerSpec
-from segeval_dist.errors import InputError, suggest
+from segeval_dist.errors import InputError, shape_text, suggest
 from segeval_dist.layers.rasters import conventions
 from segeval_dist.layers.rasters.planes import Plane, choose_plane
 from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader
 from segeval_dist.window import Window
+
+_PLAIN, _WITH_BANDS = LayerSpec.model_construct(), LayerSpec.model_construct(scores=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +47,25 @@ class ArrayRaster(Raster):
         return self.array[self.plane.slices(window.within(self.held))]
 
 
+def in_memory(array: Any, name: str, has_bands: bool = False) -> ArrayRaster:
+    """A plain array, with no attributes to look at."""
+    array = array if np.ma.isMaskedArray(array) else np.asarray(array)
+    array = array[None] if array.ndim == 1 else array
+    if array.ndim not in (2, 2 + has_bands) or not array.size or array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be numbers in rows and columns, not {shape_text(array.shape)} of {array.dtype}.")
+    plane = choose_plane(name, array.shape, array.dtype, None, _WITH_BANDS if has_bands else _PLAIN)
+    fields = plane.describe()
+    return ArrayRaster(
+        name=name, dtype=array.dtype, array=array, plane=plane, held=Window.of(fields["shape"]), use_mask=True, **fields
+    )
+
+
 def open_array(name: str, spec: LayerSpec) -> ArrayRaster:
-    array = _choose_variable(name, spec) if hasattr(spec.path, "data_vars") else spec.path
+    array: Any = _choose_variable(name, spec) if hasattr(spec.path, "data_vars") else spec.path
+    if not hasattr(array, "dtype") or hasattr(array, "nnz") or any(side != side for side in array.shape):
+        raise InputError(
+            f"{name}: this {type(array).__name__} is not a dense array of a known shape. Pass a NumPy array."
+        )
     dtype = np.dtype(array.dtype)
     plane = choose_plane(name, array.shape, dtype, getattr(array, "dims", None), spec)
     fields = plane.describe()
@@ -61,8 +80,11 @@ def open_array(name: str, spec: LayerSpec) -> ArrayRaster:
     if hasattr(array, "coords"):
         found = array.coords.get(conventions.grid_mapping_name(array.encoding | attributes))
         mapping = {} if found is None else found.attrs
+        is_curved = any(coordinate.ndim == 2 for coordinate in array.coords.values())
         axes = array.dims[plane.rows], array.dims[plane.columns]
         y, x = (array.coords[axis].to_numpy() if axis in array.coords else None for axis in axes)
+        if is_curved and (x is None or y is None):
+            conventions.refuse_curved(name, spec.crs)
         array = array.data if array.chunks else array.variable
     return ArrayRaster(
         name=name,
@@ -95,4 +117,4 @@ def _load(array: Any) -> Any:
             return np.asanyarray(array.compute(scheduler="synchronous"))
         with worker_client() as client:
             return client.compute(array).result()
-    return np.asanyarray(array)
+    return array if np.ma.isMaskedArray(array) else np.asarray(array)

@@ -9,7 +9,7 @@ import numpy as np
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.bands import highest_band, pack_colours
 from segeval_dist.kernels.jit import Array
-from segeval_dist.layers.rasters.raster import Derived, Pixels, Raster, Reader
+from segeval_dist.layers.rasters.raster import Derived, Pixels, Raster, Reader, native_type
 from segeval_dist.window import Window
 
 # Scores are read in slabs of about this many values, however many classes there are.
@@ -37,11 +37,11 @@ class ScoresRaster(Derived):
     """Its values are the number of the highest band, from 1, and 0 where there is none."""
 
     absent: tuple[int | float, ...]
+    doubtful: tuple[int | float, ...]  # those of them that the file declares, and that could be a high score
 
     def reader(self, window: Window, stack: ExitStack) -> Reader:
         read = self.source.reader(window, stack)
-        # Numba has no half floats.
-        kind = np.dtype(np.float32) if self.source.dtype == np.float16 else self.source.dtype.newbyteorder("=")
+        kind = native_type(self.source.dtype)
         with np.errstate(over="ignore"):
             absent = np.array(self.absent, self.source.dtype if kind.kind == "f" else np.float64).astype(np.float64)
 
@@ -50,11 +50,21 @@ class ScoresRaster(Derived):
             rows = max(SLAB_VALUES // (part.shape[1] * (self.source.bands or 1)), 1)
             for (slab,) in part.split((rows, part.shape[1])):
                 values, valid = read(slab)
+                self._refuse_doubtful(values)
                 highest = highest_band(np.ascontiguousarray(values, kind), absent)
                 best[slab.within(part).slices] = highest if valid is None else highest * valid
             return Pixels(best)
 
         return choose
+
+    def _refuse_doubtful(self, scores: Array) -> None:
+        for value in self.doubtful:
+            found = scores == value
+            if (found.any(axis=0) != found.all(axis=0)).any():
+                raise InputError(
+                    f"{self.name}: its nodata or fill value {value} stands in only some bands of a pixel, so it may "
+                    f"be a score. Write `nodata: []` if it is, or `nodata: {value}` if it is not."
+                )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +79,8 @@ class TableRaster(Derived):
         def show(part: Window) -> Pixels:
             values, valid = read(part)
             for entry in self.source.nodata:
-                valid = values != entry if valid is None else valid & (values != entry)
+                shown = (values != entry).reshape(part.shape)
+                valid = shown if valid is None else valid & shown
             return Pixels(self.table.take(values, mode="clip"), valid)
 
         return show
@@ -87,7 +98,10 @@ def as_scores(raster: Raster, classes: int, nodata: tuple[int | float, ...] | No
         )
     # A fill value of 0 stays a score: among negative ones it is the highest.
     absent = (*raster.nodata, *([raster.fill] if raster.fill else [])) if nodata is None else nodata
-    return ScoresRaster.of(raster, bands=None, dtype=np.dtype(np.uint16), fill=None, nodata=(), absent=absent)
+    doubtful = tuple(value for value in absent if value > 0 and nodata is None)
+    return ScoresRaster.of(
+        raster, bands=None, dtype=np.dtype(np.uint16), fill=None, nodata=(), absent=absent, doubtful=doubtful
+    )
 
 
 def through_table(raster: Raster, table: Sequence[int], is_colour: bool) -> Raster:

@@ -36,6 +36,14 @@ def refuse_packing(name: str, attributes: Attributes) -> None:
         )
 
 
+def refuse_curved(name: str, crs: str | None) -> None:
+    if (crs or "").lower() != "pixels":
+        raise InputError(
+            f"{name}: its coordinates are two-dimensional. Resample it to a regular grid, or write `crs: pixels` if it "
+            "has the other layers' very pixels."
+        )
+
+
 def grid_mapping_name(attributes: Attributes) -> str:
     return str(attributes.get("grid_mapping", "spatial_ref"))
 
@@ -60,17 +68,19 @@ def _axis(name: str, centres: Array, stated: Any) -> tuple[float, float]:
     exact = centres.astype(np.float64)
     rounding = float(np.spacing(np.abs(centres).max())) if centres.dtype.kind == "f" else 0
     step = (exact[-1] - exact[0]) / (exact.size - 1) if exact.size > 1 else stated[0] if stated else 1.0
-    for size, edge in [*([stated] if stated else []), (step, exact[0] - step / 2)]:
+    # Centres that are rounded by much of a cell can confirm a stated transform, but cannot give one.
+    own = (step, exact[0] - step / 2, rounding if rounding <= abs(step) / 8 else 0)
+    for size, edge, slack in [*([(*stated, rounding)] if stated else []), own]:
         expected = edge + size * (np.arange(exact.size) + 0.5)
-        if size and np.abs(exact - expected).max() <= max(TOLERANCE * abs(size), rounding):
+        if size and np.abs(exact - expected).max() <= max(TOLERANCE * abs(size), slack):
             return float(size), float(edge)
-    raise InputError(f"{name}: its coordinates are not evenly spaced. Resample it to a regular grid.")
+    raise InputError(f"{name}: its coordinates are not evenly spaced. Use a regular grid and 64-bit coordinates.")
 
 
 def _crs(attributes: Attributes, mapping: Attributes) -> str | None:
     for source in (mapping, attributes):
         for value in (*map(source.get, _CRS_KEYS), source.get("_CRS", {}).get("wkt")):
-            if value:
+            if value and str(value).lower() not in ("unknown", "none"):
                 return str(value)
     if "grid_mapping_name" in mapping:
         import pyproj

@@ -12,7 +12,7 @@ from segeval_dist.campaign.fields import number
 from segeval_dist.errors import InputError
 from segeval_dist.layers.geo import Georef
 from segeval_dist.layers.rasters.gdal_files import GdalFiles
-from segeval_dist.layers.rasters.pictures import refuse_lossy, refuse_rotated
+from segeval_dist.layers.rasters.pictures import check_png, refuse_lossy, refuse_rotated
 from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader
 from segeval_dist.layers.stores.store import Store, Stored
 from segeval_dist.window import Window
@@ -63,8 +63,10 @@ def open_gdal(store: Store, file: Stored, spec: LayerSpec, wants_labels: bool) -
             refuse_lossy(files.name, dataset.driver, structure)
         transform = files.world_file() if dataset.transform.is_identity else dataset.transform
         georef = None if transform is None else Georef(transform[:6], _crs(dataset))
+        png_chunks = check_png(store, file) if dataset.driver == "PNG" else {}
         if georef is None:
-            refuse_rotated(store, file, dataset.driver)
+            refuse_rotated(store, file, dataset.driver, png_chunks)
+        _refuse_unplaceable(files.name, dataset, georef, spec)
         indexes = _indexes(files.name, dataset, spec, wants_labels)
         first = indexes if isinstance(indexes, int) else indexes[0]
         palette = dataset.colormap(first) if dataset.colorinterp[first - 1] is ColorInterp.palette else {}
@@ -76,12 +78,24 @@ def open_gdal(store: Store, file: Stored, spec: LayerSpec, wants_labels: bool) -
             chunks=dataset.shape if dataset.driver == "PNG" else dataset.block_shapes[first - 1],
             georef=georef,
             bands=None if isinstance(indexes, int) else len(indexes),
-            is_colour=isinstance(indexes, list) and not spec.scores,
+            is_colour=isinstance(indexes, list) and wants_labels and not spec.scores,
             is_picture=dataset.driver == "PNG" or georef is None,
             files=files,
             indexes=indexes,
             **_appearance(dataset.driver, int(structure.get("NBITS", 8)), palette),
             **_absence(dataset, first, palette, spec),
+        )
+
+
+def _refuse_unplaceable(name: str, dataset: Any, georef: Georef | None, spec: LayerSpec) -> None:
+    if georef is None and (dataset.gcps[0] or dataset.rpcs) and (spec.crs or "").lower() != "pixels":
+        raise InputError(
+            f"{name}: it is placed by control points, not on a regular grid. Warp it with `gdalwarp -r near`, or "
+            "write `crs: pixels` if it has the other layers' very pixels."
+        )
+    if dataset.subdatasets:
+        raise InputError(
+            f"{name}: it holds {len(dataset.subdatasets)} pages or data sets. Save the one you mean by itself."
         )
 
 
@@ -94,11 +108,13 @@ def _indexes(name: str, dataset: Any, spec: LayerSpec, wants_labels: bool) -> in
         if not 1 <= spec.band <= dataset.count:
             raise InputError(f"{name}: there is no band {spec.band}. Use 1 to {dataset.count}.")
         return spec.band
-    # GDAL calls the last of any four 8-bit bands alpha, so bands of scores are all taken.
-    if spec.scores:
-        return list(dataset.indexes)
     bands = [index for index, kind in enumerate(dataset.colorinterp, 1) if kind is not ColorInterp.alpha]
-    if len(bands) == 1 or (bands and not wants_labels and dataset.colorinterp[:3] != _RGB):
+    if not wants_labels and len(bands) > 1:
+        return bands
+    # GDAL calls the last of any four 8-bit bands alpha, so bands of scores are all taken.
+    if spec.scores and wants_labels:
+        return list(dataset.indexes)
+    if len(bands) == 1:
         return bands[0]
     if len(bands) == 3 and dataset.colorinterp[:3] == _RGB and dataset.dtypes[0] in ("uint8", "uint16"):
         return bands

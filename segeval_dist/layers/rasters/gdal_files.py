@@ -75,7 +75,9 @@ class Opened:
         """For each use of the dataset. A store's failure outranks whatever GDAL made of it."""
         try:
             # GDAL then asks for each side file by name, and never reads a folder of thousands.
-            with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True):
+            # Its fast PNG decoder is for files that we have checked, which a VRT's sources are not.
+            is_vrt = self.files.key.lower().endswith(".vrt")
+            with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True, GDAL_PNG_WHOLE_IMAGE_OPTIM=not is_vrt):
                 yield
         except RasterioError as error:
             cause = re.sub(r"/vsiriopener_\w+/", "s3://", str(error.__cause__ or error)).rstrip(".")

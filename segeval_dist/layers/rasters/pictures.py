@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zlib
 from collections.abc import Mapping
 from contextlib import ExitStack
 
@@ -22,14 +23,15 @@ BLENDED = (
 
 def refuse_lossy(name: str, driver: str, structure: Mapping[str, str]) -> None:
     method = f"{driver} {structure.get('COMPRESSION', '')}".upper()
-    if "JPEG" in method.split() or structure.get("COMPRESSION_REVERSIBILITY", "").startswith("LOSSY"):
+    is_lossy = structure.get("COMPRESSION_REVERSIBILITY", "").startswith("LOSSY")
+    if "JPEG" in method.split() or is_lossy or float(structure.get("MAX_Z_ERROR", 0)) > 0.5:
         raise InputError(
             f"{name}: it is compressed as JPEG or in another lossy way, which changes values near every edge. "
             "Export the original as PNG, or as a TIFF with LZW or Deflate."
         )
 
 
-def refuse_rotated(store: Store, file: Stored, driver: str) -> None:
+def refuse_rotated(store: Store, file: Stored, driver: str, png_chunks: Mapping[bytes, bytes]) -> None:
     """Viewers turn such a picture and most classifiers do not, so which way it was meant cannot be known."""
     if driver not in ("PNG", "GTiff"):
         return
@@ -38,7 +40,7 @@ def refuse_rotated(store: Store, file: Stored, driver: str) -> None:
     tags = Image.Exif()
     with io.BufferedReader(StoredFile(store, file)) as stream:
         if driver == "PNG":
-            tags.load(_png_exif(store.read([Span.whole(file)])[0]))
+            tags.load(png_chunks.get(b"eXIf", b""))
         elif stream.peek(4)[2:4] in (b"*\0", b"\0*"):  # editors do not write BigTIFF
             tags.load_from_fp(stream)
         orientation = tags.get(_ORIENTATION_TAG, 1)
@@ -49,15 +51,19 @@ def refuse_rotated(store: Store, file: Stored, driver: str) -> None:
         )
 
 
-def _png_exif(content: bytes) -> bytes:
-    """Pillow would decode every pixel to reach a tag that follows them."""
-    at = 8
-    while at + 8 <= len(content):
-        size, kind = struct.unpack_from(">I4s", content, at)
-        if kind == b"eXIf":
-            return content[at + 8 : at + 8 + size]
-        at += size + 12
-    return b""
+def check_png(store: Store, file: Stored) -> dict[bytes, bytes]:
+    """Its chunks other than pixels. GDAL's fast decoder would read a torn file as noise, without a word."""
+    content, at = memoryview(store.read([Span.whole(file)])[0]), 8
+    chunks: dict[bytes, bytes] = {}
+    while b"IEND" not in chunks:
+        size, kind = struct.unpack_from(">I4s", content, at) if at + 8 <= len(content) else (0, b"")
+        end = at + 8 + size
+        if end + 4 > len(content) or zlib.crc32(content[at + 4 : end]) != int.from_bytes(content[end : end + 4]):
+            raise InputError(
+                f"{store.root}/{file.key}: it is torn or damaged. Save it again, or restore it from a copy."
+            )
+        chunks[kind], at = b"" if kind == b"IDAT" else bytes(content[at + 8 : end]), end + 4
+    return chunks
 
 
 def looks_blended(raster: Raster, near: tuple[int, int] = (0, 0)) -> bool:

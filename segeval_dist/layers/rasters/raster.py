@@ -16,6 +16,12 @@ from segeval_dist.layers.geo import Georef
 from segeval_dist.window import Shape, Window
 
 
+def native_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The nearest type that kernels can take."""
+    native = dtype.newbyteorder("=")
+    return np.dtype(np.uint8) if native == np.bool_ else np.dtype(np.float32) if native == np.float16 else native
+
+
 class Pixels(NamedTuple):
     values: Array  # rows × columns, or bands × rows × columns
     valid: Array | None = None  # rows × columns of booleans, where some may be masked
@@ -26,8 +32,7 @@ class Pixels(NamedTuple):
     def runs(self) -> tuple[Runs, Array | None]:
         """The runs of the stored values, and which of them are valid if any are not."""
         runs = encode(self.values)
-        native = np.uint8 if runs.codes.dtype == np.bool_ else runs.codes.dtype.newbyteorder("=")
-        values = runs.codes.astype(native, copy=False)
+        values = runs.codes.astype(native_type(runs.codes.dtype), copy=False)
         if self.valid is None or self.valid.all():
             return runs._replace(codes=values), None
         mask = encode(self.valid)

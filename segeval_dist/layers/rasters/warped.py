@@ -50,9 +50,9 @@ class WarpedRaster(Derived):
     def reader(self, window: Window, stack: ExitStack) -> Reader:
         def read(part: Window) -> Pixels:
             rows, columns = self.source_cells(part)
-            values, valid = np.zeros(part.shape, self.dtype), np.zeros(part.shape, np.bool_)
+            values, valid = np.zeros((self.bands or 1, *part.shape), self.dtype), np.zeros(part.shape, np.bool_)
             self._sample(rows, columns, Window.of(part.shape), values, valid)
-            return Pixels(values, valid)
+            return Pixels(values if self.bands else values[0], valid)
 
         return read
 
@@ -86,8 +86,9 @@ class WarpedRaster(Derived):
             with ExitStack() as stack:
                 stored, stored_valid = self.source.reader(needed, stack)(needed)
                 bits = f"u{self.dtype.itemsize}"
-                stored = np.ascontiguousarray(stored, self.dtype).view(bits)
-                gather(stored, needed.top, needed.left, rows, columns, part[:], values.view(bits))
+                stored = np.ascontiguousarray(stored, self.dtype).view(bits).reshape(-1, *needed.shape)
+                for band, sampled in zip(stored, values.view(bits), strict=True):
+                    gather(band, needed.top, needed.left, rows, columns, part[:], sampled)
             if stored_valid is None:
                 np.not_equal(rows[part.slices], OUTSIDE, out=valid[part.slices])
             else:

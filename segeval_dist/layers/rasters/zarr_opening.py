@@ -100,25 +100,30 @@ def _open_array(node: Node, spec: LayerSpec) -> ZarrRaster:
     if not spec.scores:
         conventions.refuse_packing(name, node.attributes)
     fill = None if array.fill_value is None else np.asarray(array.fill_value).item()
+    is_xarray_2 = "_ARRAY_DIMENSIONS" in node.attributes and not pyramid and fill is not None
     return ZarrRaster(
         name=name,
         dtype=array.dtype,
         chunks=(stored.decoder.shape[plane.rows], stored.decoder.shape[plane.columns]),
         fill=fill,
-        nodata=conventions.declared_nodata(node.attributes),
-        georef=_pyramid_georef(pyramid, key, plane) if pyramid else _xarray_georef(node, group, plane),
+        # In Zarr 2, xarray keeps `_FillValue` as the fill value.
+        nodata=conventions.declared_nodata(({"_FillValue": fill} if is_xarray_2 else {}) | node.attributes),
+        georef=_pyramid_georef(pyramid, key, plane) if pyramid else _xarray_georef(node, group, plane, spec.crs),
         stored=stored,
         plane=plane,
         **plane.describe(),
     )
 
 
-def _xarray_georef(node: Node, group: Node | None, plane: Plane) -> Georef | None:
+def _xarray_georef(node: Node, group: Node | None, plane: Plane, crs: str | None) -> Georef | None:
     attributes, mapping, y, x = node.attributes, None, None, None
     if group is not None and node.axes:
         attributes = group.attributes | attributes
         mapping = _read_node(group.store.below(conventions.grid_mapping_name(attributes)))
         y, x = (_coordinates(group.store.below(node.axes[at]), plane.shape[at]) for at in (plane.rows, plane.columns))
+        others = (_read_node(group.store.below(key)) for key in str(attributes.get("coordinates", "")).split())
+        if (x is None or y is None) and any(other and len(other.metadata.get("shape", ())) == 2 for other in others):
+            conventions.refuse_curved(node.store.root, crs)
     return conventions.georef_of(node.store.root, attributes, mapping.attributes if mapping else {}, y, x)
 
 

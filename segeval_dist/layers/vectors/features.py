@@ -1,5 +1,6 @@
 """The content of a vector file, whatever its format."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -46,8 +47,9 @@ class Features:
                 return candidates[0]
             fields = ", ".join(self.fields) or "none; add one"
             raise InputError(f"{self.name}: say which field holds the class with `field`. Its fields are: {fields}.")
-        # A shapefile keeps only ten characters of a field's name.
-        for wanted in (field, field[:10]):
+        # A shapefile keeps ten characters of a name, and numbers those that then clash.
+        clashes = any(re.fullmatch(re.escape(field[:8]) + r"[_\d]\d", name, re.IGNORECASE) for name in self.fields)
+        for wanted in (field, field[:10]) if self.name.lower().endswith(".shp") and not clashes else (field,):
             for name in self.fields:
                 if folded(name) == folded(wanted):
                     return field if field in self.fields else name

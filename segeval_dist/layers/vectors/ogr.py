@@ -27,6 +27,11 @@ _POINT, _POLYGON = shapely.GeometryType.POINT, shapely.GeometryType.POLYGON
 
 def read_features(store: Store, file: Stored, layer: str | None, encoding: str | None) -> Features:
     name = f"{store.root}/{file.key}"
+    if file.key.lower().endswith(".shp") and file.size >= 28:
+        # GDAL would give the lost features as empty ones. The header counts 16-bit words.
+        (length,) = store.read([Span(file, 24, 28)])
+        if file.size < 2 * int.from_bytes(length):
+            raise InputError(f"{name}: the file is cut short. Export it again, or restore it from a copy.")
     try:
         with _on_disk(store, file) as path:
             layer = _choose_layer(name, path, layer)

@@ -1,0 +1,138 @@
+"""Any score of two arrays in one call, with no campaign and no cluster, through the same kernels."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from segeval_dist.blocks.block import SONAR, LayerKey, Role
+from segeval_dist.blocks.labels import numbered
+from segeval_dist.campaign import Rules
+from segeval_dist.campaign.settings import DEFAULT_GRADES, Settings
+from segeval_dist.engine.plan import make_job
+from segeval_dist.engine.reduction import tally_image
+from segeval_dist.engine.runners import Inline, threads_runner
+from segeval_dist.errors import InputError, shape_text, suggest
+from segeval_dist.layers.dense_layer import DenseLayer, ProbabilityLayer
+from segeval_dist.layers.image import Image
+from segeval_dist.layers.layer import Layer
+from segeval_dist.layers.legend import FixedLegend, Legend, OpenLegend
+from segeval_dist.layers.raster_layer import RasterLayer
+from segeval_dist.layers.rasters.arrays import in_memory
+from segeval_dist.measures import FAMILIES, SCORES
+from segeval_dist.measures.emeasure import MAP_KEYS
+from segeval_dist.measures.family import Family, Needs
+from segeval_dist.result.classes import classes_found
+from segeval_dist.result.scoring import Scorer, Tallied
+
+_DEFAULT_RULES = Rules(None, tuple(DEFAULT_GRADES.values()))
+_FAMILY_OF = {score.key: family for family in FAMILIES.values() for score in family.scores} | FAMILIES
+_MODEL, _EXPERT = LayerKey(Role.MODEL, "prediction"), LayerKey(Role.EXPERT, "reference")
+_SETTINGS = ("tile", "unclassified", "regions", "tolerance", "dist", "value_range")
+
+
+def score(
+    key: str,
+    prediction: Any,
+    reference: Any,
+    *,
+    nodata: float | Sequence[float] = (),
+    grades: Any = None,
+    weights: Sequence[float | Fraction] | None = None,
+    boundary_grades: Any = None,
+    must_link: Any = None,
+    cannot_link: Any = None,
+    probability: bool | None = None,
+    **settings: Any,
+) -> Any:
+    """One score of a prediction, or a dict of them all if `key` names a family. A score per class is a dict by value.
+
+    `reference` is the expert's labels; for `homogeneity`, the image; and for a probability map, a mask that is 0 for
+    the background. `nodata` applies to the labels of both. `weights` are those of grades 1, 2, and so on. In the layers
+    of grades and links, 0 is blank. `settings` are those of a campaign, such as `regions` and `tolerance`.
+    """
+    if key not in _FAMILY_OF:
+        raise InputError(f"'{key}' is not a score or a family. {suggest(key, _FAMILY_OF)}")
+    family, rules = _FAMILY_OF[key], _rules(weights, settings)
+    absent = OpenLegend(0, tuple(np.ravel(nodata).tolist()), None)
+    if key in MAP_KEYS if probability is None else probability:
+        layers = _map_layers(prediction, reference, absent)
+    elif family.needs is Needs.SONAR:
+        sonar = in_memory(reference, "the image", has_bands=True)
+        layers = {_MODEL: _layer(prediction, "the prediction", absent)}
+        layers[SONAR] = DenseLayer(sonar.name, sonar, OpenLegend(0, (), None), (0, 0), 1, "same shape")
+    else:
+        layers = {
+            _MODEL: _layer(prediction, "the prediction", absent),
+            _EXPERT: _layer(reference, "the reference", absent),
+        }
+    further = {
+        Role.GRADES: grades,
+        Role.BOUNDARY_GRADES: boundary_grades,
+        Role.MUST_LINK: must_link,
+        Role.CANNOT_LINK: cannot_link,
+    }
+    for role, array in further.items():
+        if array is not None:
+            layers[LayerKey(role, _EXPERT.name)] = _layer(array, f"`{role}`", _legend(role, rules))
+    section = _section(family, layers, rules)
+    per_class = {
+        own.key: {int(name): rates[own.key] for name, rates in section["per_class"].items()}
+        for own in family.scores
+        if own.per_class
+    }
+    scores = section["scores"] | per_class
+    return scores[key] if key in SCORES else scores
+
+
+def _rules(weights: Sequence[float | Fraction] | None, settings: dict[str, Any]) -> Rules:
+    for name in settings:
+        if name not in _SETTINGS:
+            raise InputError(f"`{name}` is not a setting of a score. {suggest(name, _SETTINGS)}")
+    if weights is not None:
+        settings = settings | {"grades": {f"grade {code}": weight for code, weight in enumerate(weights, 1)}}
+    return Settings(**settings).rules if settings else _DEFAULT_RULES
+
+
+def _layer(array: Any, name: str, legend: Legend) -> RasterLayer:
+    return RasterLayer(name, in_memory(array, name), legend, (0, 0), 1, "same shape")
+
+
+def _legend(role: Role, rules: Rules) -> Legend:
+    if role in (Role.MUST_LINK, Role.CANNOT_LINK):
+        return OpenLegend(0, (0,), None)
+    count = len(rules.weights)
+    return FixedLegend(0, {code: code for code in range(count + 1)}, numbered(1, count), "grade")
+
+
+def _map_layers(prediction: Any, reference: Any, absent: OpenLegend) -> dict[LayerKey, RasterLayer]:
+    truth = np.asanyarray(reference)
+    is_object = truth != 0
+    if absent.nodata or truth.dtype.kind == "f":
+        is_object = np.ma.masked_where(np.isin(truth, absent.nodata) | (truth != truth), is_object)
+    values, plain = in_memory(prediction, "the probability map"), OpenLegend(0, (), None)
+    return {
+        _MODEL: ProbabilityLayer(values.name, values, plain, (0, 0), 1, "same shape", wanted=1, classes=2),
+        _EXPERT: _layer(is_object, "the reference", plain),
+    }
+
+
+def _section(family: Family, layers: dict[LayerKey, RasterLayer], rules: Rules) -> dict[str, Any]:
+    shape = layers[_MODEL].raster.shape
+    for layer in layers.values():
+        if layer.raster.shape != shape:
+            shapes = f"{shape_text(layer.raster.shape)}, but that of the prediction is {shape_text(shape)}"
+            raise InputError(f"The shape of {layer.name} is {shapes}. They must be the same.")
+    sole_grades = {} if LayerKey(Role.GRADES, _EXPERT.name) in layers else {_EXPERT.name: 1}
+    image = Image("image", shape, None, (_MODEL.name,), dict[LayerKey, Layer](layers), sole_grades)
+    job = make_job(image, rules, (family.name,), None)
+    if job.sizes.patch >= shape and job.sizes.patch[1] >= shape[1]:
+        region = tally_image(Inline(), job, lambda _: None)
+    else:
+        with threads_runner() as runner:
+            region = tally_image(runner, job, lambda _: None)
+    images = {image.name: Tallied(region.tallies, image.models, image.experts, None)}
+    classes = classes_found("score", {image.name: region.tallies}, False, image.has_unsigned)
+    grouped = {key.tallier: {(image.name, key.expert): tally} for key, tally in region.tallies.items()}
+    return Scorer(images, (family.name,), classes, rules).section(grouped, {})
