@@ -23,3 +23,8 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """For a helper of a hot loop."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
+def reordering(function: Function) -> Function:
+    """For a sum that may be added up in any order, and so in vectors."""
+    return cast(Function, numba.njit(fastmath={"reassoc"}, error_model="numpy")(function))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segeval_dist.kernels.jit import Array, i64, inlined, kernel, u64
+from segeval_dist.kernels.jit import Array, i64, kernel, reordering, u64
 from segeval_dist.kernels.runs import Runs, grown
 
 MANHATTAN, EUCLIDEAN, CHEBYSHEV = range(3)
@@ -56,7 +56,7 @@ def paint(runs: Runs, numbers: Array, canvas: Array) -> None:
 
 @kernel
 def load_row(values: Array, row: int, low: float, span: float, line: Array, greys: Array) -> None:
-    """One row as doubles, and as grey levels of the bands' sum."""
+    """One row in the type of `line`, and as grey levels of the bands' sum."""
     sums = np.zeros(greys.size)
     for band in range(len(values)):
         for column in range(greys.size):
@@ -77,47 +77,56 @@ def _contrast(
     """
     width, start = lines.shape[2] - abs(step), max(-step, 0)
     first, second = u64(start), u64(start + step)
+    cast, count = far.dtype.type, u64(width)
     far[:] = 0
     for band in range(lines.shape[1]):
-        own, other = lines[here, band], lines[there, band]
-        for at in range(u64(width)):
-            gap = abs(own[first + at] - other[second + at])
+        for at in range(count):
+            gap = cast(abs(cast(lines[here, band, first + at] - lines[there, band, second + at])))
             far[at] = (
                 max(far[at], gap) if metric == CHEBYSHEV else far[at] + (gap * gap if metric == EUCLIDEAN else gap)
             )
-    own, other = regions[row], regions[row + (here != there)]
+    below = row + (here != there)
     for line, shift in ((here, first), (there, second)):
-        inner, outer = most[line, 0], most[line, 1]
-        for at in range(u64(width)):
-            a, b = own[first + at], other[second + at]
-            inside, outside = far[at] if a == b else 0.0, far[at] if (a != b) & (min(a, b) >= 0) else -1.0
-            inner[shift + at] = inside if inside > inner[shift + at] else inner[shift + at]
-            outer[shift + at] = outside if outside > outer[shift + at] else outer[shift + at]
+        for at in range(count):
+            a, b = regions[row, first + at], regions[below, second + at]
+            inside, outside = far[at] if a == b else cast(0), far[at] if (a != b) & (min(a, b) >= 0) else cast(-1)
+            most[line, 0, shift + at] = max(most[line, 0, shift + at], inside)
+            most[line, 1, shift + at] = max(most[line, 1, shift + at], outside)
 
 
 @kernel
 def describe_regions(
-    runs: Runs, regions: Array, values: Array, means: Array, centres: Array, low: float, span: float, metric: int
+    runs: Runs,
+    regions: Array,
+    values: Array,
+    means: Array,
+    centres: Array,
+    low: float,
+    span: float,
+    metric: int,
+    far: Array,
 ) -> tuple[Array, Array]:
     """The second pass's sums for each code, and the pairs of regions that touch, as `lower << 32 | higher`.
 
     `regions` and `values` have a border of one pixel from the neighbouring blocks. A region below 0 is none.
     `centres` are each code's first row and column past its region's centroid, counted within the block.
+    `far` is room for one row, in a type that holds any distance exactly.
     """
     bands, height, width = values.shape
     sums = np.zeros((len(means), SQUARES + bands))
-    lines, greys = np.empty((2, bands, width)), np.empty((2, width), np.int32)
-    most, far = np.zeros((2, 2, width)), np.empty(width)
+    lines, greys = np.empty((2, bands, width), far.dtype), np.empty((2, width), np.int32)
+    most = np.zeros((2, 2, width), far.dtype)
+    room = np.empty((2, width))
     pairs, count = np.empty(8 * width, np.int64), 0
     load_row(values, i64(0), low, span, lines[0], greys[0])
     for row in range(height - 1):
         here, there = row & 1, 1 - (row & 1)
         load_row(values, row + 1, low, span, lines[there], greys[there])
-        most[there, 0], most[there, 1] = 0.0, -1.0
+        most[there, 0], most[there, 1] = 0, -1
         for other, step in ((here, i64(1)), (there, i64(-1)), (there, i64(0)), (there, i64(1))):
             _contrast(lines, regions, here, other, row, step, metric, far, most)
         if row:
-            _sum_row(runs, row - 1, lines[here], most[here], means, metric, far, sums)
+            _sum_row(runs, row - 1, lines[here], most[here], means, metric, room, sums)
             _sum_texture(runs, row - 1, regions, greys[here], greys[there], centres, sums)
             if count + 4 * width > pairs.size:
                 pairs = grown(pairs, count, 2 * pairs.size)
@@ -125,43 +134,38 @@ def describe_regions(
     return sums, pairs[:count]
 
 
-@inlined
-def _total(terms: Array, begin: int, end: int) -> float:
-    """In four lanes, so that the additions do not wait for one another."""
-    a = b = c = d = 0.0
-    at = u64(begin)
-    while at + u64(4) <= u64(end):
-        a, b, c, d = a + terms[at], b + terms[at + u64(1)], c + terms[at + u64(2)], d + terms[at + u64(3)]
-        at += u64(4)
-    while at < u64(end):
-        a, at = a + terms[at], at + u64(1)
-    return a + b + c + d
+@reordering
+def _total(terms: Array, row: int, begin: int, end: int) -> float:
+    total = 0.0
+    for at in range(u64(begin), u64(end)):
+        total += terms[row, at]
+    return total
 
 
 @kernel
 def _sum_row(
-    runs: Runs, row: int, line: Array, most: Array, means: Array, metric: int, far: Array, sums: Array
+    runs: Runs, row: int, line: Array, most: Array, means: Array, metric: int, room: Array, sums: Array
 ) -> None:
-    inner, outer, terms = most[0], most[1], np.empty(far.size)
-    for column in range(far.size if metric == EUCLIDEAN else 0):
-        inner[column] = np.sqrt(inner[column])
     begin = 1
     for run in range(runs.starts[row], runs.starts[row + 1]):
         end, code = i64(runs.ends[run]) + 1, runs.codes[run] - 1
         if code >= 0:
+            columns = range(u64(begin), u64(end))
+            room[1, begin:end] = 0
             for band in range(len(line)):
                 mean = means[code, band]
-                for at in range(u64(begin), u64(end)):
-                    terms[at] = (line[band, at] - mean) ** 2
-                    far[at] = far[at] + terms[at] if band else terms[at]
-                sums[code, SQUARES + band] += _total(terms, begin, end)
-            for at in range(u64(begin), u64(end)):
-                far[at] = np.sqrt(far[at])
-            sums[code, DEVIATION] += _total(far, begin, end)
-            sums[code, INNER] += _total(inner, begin, end)
-            for at in range(u64(begin), u64(end)):
-                if outer[at] >= 0:
-                    sums[code, OUTER] += np.sqrt(outer[at]) if metric == EUCLIDEAN else outer[at]
+                for at in columns:
+                    room[0, at] = (line[band, at] - mean) ** 2
+                    room[1, at] += room[0, at]
+                sums[code, SQUARES + band] += _total(room, 0, begin, end)
+            for at in columns:
+                room[1, at] = np.sqrt(room[1, at])
+                room[0, at] = np.sqrt(np.float64(most[0, at])) if metric == EUCLIDEAN else most[0, at]
+            sums[code, INNER] += _total(room, 0, begin, end)
+            sums[code, DEVIATION] += _total(room, 1, begin, end)
+            for at in columns:
+                if most[1, at] >= 0:
+                    sums[code, OUTER] += np.sqrt(np.float64(most[1, at])) if metric == EUCLIDEAN else most[1, at]
                     sums[code, TOUCHING] += 1
         begin = end
 

@@ -45,6 +45,15 @@ def sum_by_key(keys: Array, amounts: Array) -> tuple[Array, Array]:
 
 
 @kernel
+def sum_rows(groups: Array, rows: Array, count: int) -> Array:
+    sums = np.zeros((count, rows.shape[1]))
+    for row in range(groups.size):
+        for column in range(rows.shape[1]):
+            sums[groups[row], column] += rows[row, column]
+    return sums
+
+
+@kernel
 def shared_pixels(first: Runs, second: Runs) -> tuple[Array, Array]:
     """Each pair of codes that meet, as `first << 32 | second`, and its pixels. Code 0 takes no part."""
     keys = np.empty(first.ends.size + second.ends.size, np.int64)

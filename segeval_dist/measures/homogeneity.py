@@ -20,7 +20,7 @@ from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.regions import AREA, BAND_SUMS, ROWS, describe_regions, paint, sum_regions
 from segeval_dist.kernels.runs import Runs
 from segeval_dist.kernels.sides import LENGTH, VALUE
-from segeval_dist.kernels.tables import factorise
+from segeval_dist.kernels.tables import factorise, sum_rows
 from segeval_dist.measures.family import Family, Needs, Scope, Score, Tallier, Tally, averaged
 from segeval_dist.measures.homogeneity_scores import NORMS, Regions, score_regions
 from segeval_dist.window import Window
@@ -103,7 +103,9 @@ class Homogeneity(Tally):
         paint(runs, own, numbers)
         centres = np.ceil(regions.centres[own[1:]]).astype(np.int64) - window[:2]
         low, span, metric = regions.lows.sum(), regions.widths.sum() or 1.0, list(NORMS).index(rules.dist)
-        sums, touching = describe_regions(runs, numbers, padded, regions.means[own[1:]], centres, low, span, metric)
+        far = np.empty(numbers.shape[1], np.int32 if values.itemsize == 1 else np.float64)
+        means = regions.means[own[1:]]
+        sums, touching = describe_regions(runs, numbers, padded, means, centres, low, span, metric, far)
         used = own[1:] >= 0
         return type(self)(second=((own[1:][used], sums[used], factorise(touching)[0]),), waiting=frozenset([window]))
 
@@ -111,7 +113,7 @@ class Homogeneity(Tally):
         segments = match_pieces([look.pieces for look in self.first], rules.connected)
         of = np.concatenate([numbers[1:] for numbers in segments.numbers])
         sums, lows, highs = map(np.concatenate, zip(*(look.sums for look in self.first), strict=True))
-        sums = _sum_rows(of, sums, segments.total)
+        sums = sum_rows(of, sums, segments.total)
         low, high = (np.full((segments.total, lows.shape[1]), start) for start in (np.inf, -np.inf))
         for band in range(lows.shape[1]):
             np.minimum.at(low[:, band], of, lows[:, band])
@@ -134,14 +136,15 @@ class Homogeneity(Tally):
 
     def _conclude_second(self, regions: Regions, rules: Rules) -> Self:
         of, sums, touching = map(np.concatenate, zip(*self.second, strict=True))
-        scores = score_regions(regions, _sum_rows(of, sums, regions.areas.size), factorise(touching)[0], rules.dist)
+        scores = score_regions(regions, sum_rows(of, sums, regions.areas.size), factorise(touching)[0], rules.dist)
         return type(self)(area=int(regions.areas.sum()), scores=scores)
 
     def _bordered(self, window: Window, values: Array) -> tuple[Array, Array]:
         """Regions and values with a border of one pixel, which is filled from the eight neighbouring blocks."""
         top, left, bottom, right = window
         numbers = np.full((bottom - top + 2, right - left + 2), -1, np.int32)
-        padded = np.pad(values, ((0, 0), (1, 1), (1, 1)))
+        padded = np.zeros((len(values), *numbers.shape), values.dtype)
+        padded[:, 1:-1, 1:-1] = values
         every, inside = slice(None), slice(1, -1)
         borrowed: list[tuple[tuple[int, int, int], str, Any, Any]] = [
             ((2, top, left), "bottom", every, (0, inside)),
@@ -159,10 +162,6 @@ class Homogeneity(Tally):
                 numbers[place] = rim.regions[line[:, VALUE]].repeat(line[:, LENGTH])[part]
                 padded[:, *place] = rim.values[side][:, part]
         return numbers, padded
-
-
-def _sum_rows(of: Array, rows: Array, count: int) -> Array:
-    return np.column_stack([np.bincount(of, column, count) for column in rows.T])
 
 
 def _value_range(low: Array, high: Array, byte_type: np.dtype[Any] | None, rules: Rules) -> tuple[Array, Array]:

@@ -55,6 +55,8 @@ def _with_texture(sums: Array, first: Array, second: Array, variances: Array, ga
     quarters = sums[:, TEXTURE:SQUARES].reshape(-1, 2, 2, 4)
     whole = quarters.sum(axis=(1, 2))
     textured = 2 * whole[:, 3] < whole[:, 0]
+    if not textured.any():
+        return variances, gaps
     within, between = variances.copy(), np.where(textured[first] != textured[second], 1.0, gaps)
     halves = quarters[textured].sum(axis=2), quarters[textured].sum(axis=1)
     within[textured] = np.max([_disparity(half[:, 0], half[:, 1]) for half in halves], axis=0)

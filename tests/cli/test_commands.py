@@ -68,3 +68,18 @@ def test_bad_arguments_exit_2(survey, tmp_path, monkeypatch, capsys, arguments, 
     monkeypatch.chdir(tmp_path)
     assert main(arguments.split()) == 2
     assert message in capsys.readouterr().err
+
+
+def test_measures_lists_the_catalogue(capsys):
+    assert main(["measures", "distance"]) == 0
+    assert "hd95" in (shown := capsys.readouterr().out) and "kappa" not in shown
+    assert main(["measures", "--json"]) == 0
+    entries = {entry["key"]: entry for entry in json.loads(capsys.readouterr().out)}
+    assert (entries["vi"]["range"], entries["vi"]["best"], entries["vi"]["combined"]) == ([0, None], 0, "averaged")
+    assert all(entry["source"] and entry["meaning"] for entry in entries.values())
+
+
+def test_a_map_and_its_sonar_are_scored_without_an_expert(survey, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["evaluate", "--prediction", "cnn.zarr", "--sonar", "cnn.zarr"]) == 0
+    assert "zeboudj" in (shown := capsys.readouterr().out) and "0 experts" in shown

@@ -52,8 +52,12 @@ def write_survey(folder, locate=str):
                 ("grades", grades, {"chunks": (100, 200)}),
             ]
         )
-        images[name] = {"predictions": {"cnn": model}, "experts": {"a": {"path": expert, "grades": graded}}}
-    return write_campaign(folder, name="Baie d'Été 2027", classes=CLASSES, images=images)
+        images[name] = {
+            "sonar": graded,
+            "predictions": {"cnn": model},
+            "experts": {"a": {"path": expert, "grades": graded}},
+        }
+    return write_campaign(folder, name="Baie d'Été 2027", classes=CLASSES, measures="all", images=images)
 
 
 def test_s3_and_a_dask_cluster_give_the_local_result(tmp_path, score, bucket, prefect_server):
