@@ -25,10 +25,12 @@ from segeval_dist.measures.emeasure import MAP_KEYS
 from segeval_dist.measures.family import Family, Needs
 from segeval_dist.result.classes import classes_found
 from segeval_dist.result.scoring import Scorer, Tallied
+from segeval_dist.window import Cells
 
 _DEFAULT_RULES = Rules(None, tuple(DEFAULT_GRADES.values()))
 _FAMILY_OF = {score.key: family for family in FAMILIES.values() for score in family.scores} | FAMILIES
 _MODEL, _EXPERT = LayerKey(Role.MODEL, "prediction"), LayerKey(Role.EXPERT, "reference")
+_OTHER = LayerKey(Role.EXPERT, "prediction")
 _SETTINGS = ("tile", "unclassified", "regions", "tolerance", "dist", "value_range")
 
 
@@ -58,6 +60,11 @@ def score(
     absent = OpenLegend(0, tuple(np.ravel(nodata).tolist()), None)
     if key in MAP_KEYS if probability is None else probability:
         layers = _map_layers(prediction, reference, absent)
+    elif not family.of_models:
+        layers = {
+            _OTHER: _layer(prediction, "the first expert", absent),
+            _EXPERT: _layer(reference, "the reference", absent),
+        }
     elif family.needs is Needs.SONAR:
         sonar = in_memory(reference, "the image", has_bands=True)
         layers = {_MODEL: _layer(prediction, "the prediction", absent)}
@@ -77,6 +84,8 @@ def score(
         if array is not None:
             layers[LayerKey(role, _EXPERT.name)] = _layer(array, f"`{role}`", _legend(role, rules))
     section = _section(family, layers, rules)
+    if not family.of_models:
+        return section.get(key, section)
     per_class = {
         own.key: {int(name): rates[own.key] for name, rates in section["per_class"].items()}
         for own in family.scores
@@ -119,14 +128,15 @@ def _map_layers(prediction: Any, reference: Any, absent: OpenLegend) -> dict[Lay
 
 
 def _section(family: Family, layers: dict[LayerKey, RasterLayer], rules: Rules) -> dict[str, Any]:
-    shape = layers[_MODEL].raster.shape
+    shape = next(iter(layers.values())).raster.shape
     for layer in layers.values():
         if layer.raster.shape != shape:
             shapes = f"{shape_text(layer.raster.shape)}, but that of the prediction is {shape_text(shape)}"
             raise InputError(f"The shape of {layer.name} is {shapes}. They must be the same.")
-    sole_grades = {} if LayerKey(Role.GRADES, _EXPERT.name) in layers else {_EXPERT.name: 1}
-    image = Image("image", shape, None, (_MODEL.name,), dict[LayerKey, Layer](layers), sole_grades)
-    job = make_job(image, rules, (family.name,), None)
+    experts = [key.name for key in layers if key.role is Role.EXPERT]
+    sole_grades = {name: 1 for name in experts if LayerKey(Role.GRADES, name) not in layers}
+    image = Image("image", shape, None, (_MODEL.name,) * family.of_models, dict[LayerKey, Layer](layers), sole_grades)
+    job = make_job(image, rules, (family.name,), None, Cells())
     if job.sizes.patch >= shape and job.sizes.patch[1] >= shape[1]:
         region = tally_image(Inline(), job, lambda _: None)
     else:
@@ -134,5 +144,6 @@ def _section(family: Family, layers: dict[LayerKey, RasterLayer], rules: Rules) 
             region = tally_image(runner, job, lambda _: None)
     images = {image.name: Tallied(region.tallies, image.models, image.experts, None)}
     classes = classes_found("score", {image.name: region.tallies}, False, image.has_unsigned)
-    grouped = {key.tallier: {(image.name, key.expert): tally} for key, tally in region.tallies.items()}
-    return Scorer(images, (family.name,), classes, rules).section(grouped, {})
+    scorer = Scorer(images, (family.name,), classes, rules)
+    scope = scorer.scope(_MODEL.name if family.of_models else "")
+    return scorer.section(scope) if family.of_models else family.score(scope)

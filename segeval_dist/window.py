@@ -1,7 +1,7 @@
 """Rectangles of pixels."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 Shape = tuple[int, int]
 
@@ -70,3 +70,28 @@ class Window(NamedTuple):
             ]
             for top in range(self.top, self.bottom, rows)
         ]
+
+
+class Cells(NamedTuple):
+    """An image cut evenly into rows × columns of large cells, which intervals resample. Blocks play no part."""
+
+    rows: int = 1
+    columns: int = 1
+    scales: tuple[float, float] = (0.0, 0.0)  # a pixel's cell along an axis is its position times this, rounded down
+
+    @classmethod
+    def of(cls, shape: Shape, wanted: int, least_side: int) -> "Cells":
+        most = [max(side // least_side, 1) for side in shape]
+        short = int(shape[1] < shape[0])
+        counts = [0, 0]
+        counts[short] = min(max(round((wanted * shape[short] / shape[1 - short]) ** 0.5), 1), most[short], wanted)
+        counts[1 - short] = min(wanted // counts[short], most[1 - short])
+        return cls(counts[0], counts[1], (counts[0] / shape[0], counts[1] / shape[1]))
+
+    @property
+    def total(self) -> int:
+        return self.rows * self.columns
+
+    def at(self, rows: Any, columns: Any) -> Any:
+        """The cells of arrays of pixels."""
+        return (rows * self.scales[0]).astype("i4") * self.columns + (columns * self.scales[1]).astype("i4")

@@ -132,7 +132,7 @@ def test_rand_beyond_2_to_the_32_pixels_is_exact():
 def test_every_score_can_be_called(key):
     value = score(key, halves(51) - 1, halves(50) - 1)
     assert (value is None) == key.endswith("_m")
-    assert isinstance(value, dict) == SCORES[key].per_class
+    assert isinstance(value, dict) == (SCORES[key].per_class or key == "auto_conflict")
 
 
 def test_grades_weights_and_nodata():

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,13 @@ from segeval_dist.blocks.points import Points
 from segeval_dist.campaign.rules import Rules
 from segeval_dist.kernels.boundary_pixels import boundary_pixels, least_sure
 from segeval_dist.kernels.jit import Array
+from segeval_dist.kernels.runs import Runs, encode
 from segeval_dist.window import Window
 
 
 class Role(StrEnum):
     SONAR = "sonar"
+    ZONES = "zones"
     MODEL = "prediction"
     EXPERT = "expert"
     GRADES = "grades"
@@ -30,25 +33,31 @@ class LayerKey(NamedTuple):
     name: str  # of the model or the expert
 
     def __str__(self) -> str:
-        if self.role not in (Role.SONAR, Role.MODEL, Role.EXPERT):
+        if self.role in FURTHER:
             return f"{self.role} of '{self.name}'"
-        return "sonar" if self.role is Role.SONAR else f"{self.role} '{self.name}'"
+        return str(self.role) if self.role in (Role.SONAR, Role.ZONES) else f"{self.role} '{self.name}'"
 
 
 SONAR = LayerKey(Role.SONAR, "sonar")
+ZONES = LayerKey(Role.ZONES, "zones")
 LINKS = (Role.MUST_LINK, Role.CANNOT_LINK)
+
+# An expert's layers besides the labels.
+FURTHER = (Role.GRADES, Role.BOUNDARY_GRADES, *LINKS)
 
 
 class PairKey(NamedTuple):
     model: str
     expert: str
+    # For the human ceiling: only the pixels that this other expert labelled too. With no model, it is the model.
+    beside: str = ""
 
 
 class Pair(NamedTuple):
     model: Labels
     # Under `unclassified: ignore`, only the pixels that this model classified.
     expert: Labels
-    ignored: int
+    ignored: Labels | None
     grades: Labels
     boundary_grades: Labels | None
 
@@ -69,8 +78,9 @@ class Block:
     samples: dict[str, Samples] = field(default_factory=dict)  # of the experts who give points
     images: dict[LayerKey, Amounts] = field(default_factory=dict)  # the sonar and the probability maps
     probability_of: dict[str, int] = field(default_factory=dict)  # the class of each of those maps
+    area_experts: int = 0  # in the whole image
     unsigned: frozenset[LayerKey] = frozenset()  # the layers of 64 bits without a sign
-    _boundaries: dict[Labels, Points] = field(default_factory=dict)
+    _boundaries: dict[tuple[Labels, bool], Points] = field(default_factory=dict)
     _masked: dict[tuple[Labels, Labels], Labels] = field(default_factory=dict)
 
     @property
@@ -84,18 +94,43 @@ class Block:
     def pairs(self) -> dict[PairKey, Pair]:
         pairs = {}
         for expert, drawn in self.named(Role.EXPERT).items():
-            grades = self.layers[LayerKey(Role.GRADES, expert)]
-            boundary_grades = self.layers.get(LayerKey(Role.BOUNDARY_GRADES, expert))
             for model, predicted in self.named(Role.MODEL).items():
                 scored = drawn.within(predicted) if self.rules.ignore_unclassified else drawn
-                ignored = 0 if scored is drawn else drawn.pixels - scored.pixels
-                pairs[PairKey(model, expert)] = Pair(predicted, scored, ignored, grades, boundary_grades)
+                ignored = None if scored is drawn else drawn.outside(predicted)
+                pairs[PairKey(model, expert)] = Pair(predicted, scored, ignored, *self._grades(expert))
         return pairs
+
+    @cached_property
+    def all_pairs(self) -> dict[PairKey, Pair]:
+        """With those of the human ceiling, where it is asked for."""
+        pairs, models = dict(self.pairs), self.named(Role.MODEL)
+        for (expert, drawn), (beside, other) in permutations(
+            self.named(Role.EXPERT).items() if self.rules.ceiling else (), 2
+        ):
+            # So that all are scored on the same pixels, those that any model may ignore are left out for all.
+            shared = reduce(
+                Labels.within, models.values() if self.rules.ignore_unclassified else (), drawn.within(other)
+            )
+            for model, predicted in () if shared.is_blank else {"": other, **models}.items():
+                pairs[PairKey(model, expert, beside)] = Pair(predicted, shared, None, *self._grades(expert))
+        return pairs
+
+    @cached_property
+    def cell_runs(self) -> Runs:
+        rows, columns = (np.arange(part.start, part.stop) for part in self.window.slices)
+        _, ends, across = encode(self.rules.cells.at(rows[:1, None] * 0, columns))
+        codes = self.rules.cells.at(rows[:, None], columns[:1] * 0) + across
+        return Runs(
+            np.arange(rows.size + 1, dtype=np.uint32) * np.uint32(ends.size), np.tile(ends, rows.size), codes.ravel()
+        )
+
+    def _grades(self, expert: str) -> tuple[Labels, Labels | None]:
+        return self.layers[LayerKey(Role.GRADES, expert)], self.layers.get(LayerKey(Role.BOUNDARY_GRADES, expert))
 
     @property
     def scored_pairs(self) -> list[tuple[PairKey, Pair]]:
         """Without those that have no labelled pixel here."""
-        return [(key, pair) for key, pair in self.pairs.items() if not pair.expert.is_blank]
+        return [(key, pair) for key, pair in self.all_pairs.items() if not pair.expert.is_blank]
 
     def expert_boundary(self, pair: Pair) -> Points:
         return self._boundary(pair.expert, pair)
@@ -107,8 +142,9 @@ class Block:
 
     def _boundary(self, labels: Labels, graded: Pair | None) -> Points:
         """Pairs and families that share a layer share its points, and with them their searches."""
-        if labels in self._boundaries:
-            return self._boundaries[labels]
+        # An expert in a model's place needs no grades, so it does not share the points that have them.
+        if (key := (labels, graded is None)) in self._boundaries:
+            return self._boundaries[key]
         height, width = self.decided.shape[::-1] if self.transposed else self.decided.shape
         rows, columns, neighbours = boundary_pixels(labels.runs, height, width)
         grades = np.zeros_like(neighbours) if graded is None else _grade(graded, rows, columns, neighbours)
@@ -116,7 +152,7 @@ class Block:
             rows, columns = columns, rows
         rows += self.decided.top
         columns += self.decided.left
-        return self._boundaries.setdefault(labels, Points(rows, columns, grades))
+        return self._boundaries.setdefault(key, Points(rows, columns, grades))
 
 
 def _grade(pair: Pair, rows: Array, columns: Array, neighbours: Array) -> Array:

@@ -17,7 +17,10 @@ class Outline:
 
     @classmethod
     def of(cls, block: Block, window: Window) -> "Outline":
-        return cls(window, {key: labels.sides() for key, labels in block.layers.items() if key.role not in LINKS})
+        return cls(
+            window,
+            {key: labels.sides() for key, labels in block.layers.items() if key.role not in (*LINKS, Role.ZONES)},
+        )
 
     def join(self, other: "Outline", image: Shape, rules: Rules) -> tuple["Outline", Block]:
         """The outline of both, where `other` lies below or to the right, and the seam between them."""

@@ -68,8 +68,6 @@ class Campaign(Settings):
     @check_model(mode="after")
     def _check_images(self) -> Self:
         models = self.models
-        if not models:
-            raise Problem("there is nothing to score. Give an image `predictions`", "images")
         for name, image in self.images.items():
             for model in models:
                 at = ("images", name, "predictions")

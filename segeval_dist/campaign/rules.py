@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
+from segeval_dist.window import Cells
+
 MAX_CLASSES = 1000
 MAX_GRADES = 100
 MAX_TILE = 4096
+_ONE_CELL = Cells()
 
 
 @dataclass(frozen=True)
@@ -20,4 +23,7 @@ class Rules:
     dist: str = "manhattan"
     value_range: tuple[float, float] | None = None
     class_ranks: tuple[int, ...] = ()  # each class's place in the order of the stored codes
+    other_tiles: tuple[int, ...] = ()
+    ceiling: bool = False  # whether each expert is also scored as a model
+    cells: Cells = _ONE_CELL  # of the image at hand
     lenient: bool = False  # under `measures: all`: a family that turns out impossible is left out

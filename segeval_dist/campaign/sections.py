@@ -117,6 +117,7 @@ class ImageSpec(Section):
     sonar: FileSpec | None = None
     predictions: Annotated[dict[Name, FileSpec | None], DISTINCT_NAMES] = {}
     experts: Annotated[dict[Name, ExpertSpec | None], DISTINCT_NAMES] = {}
+    zones: FileSpec | None = None
     grid: GridSpec | None = None
 
     @check_field("predictions", "experts", mode="before")
@@ -129,6 +130,6 @@ class ImageSpec(Section):
         return {name: expert for name, expert in self.experts.items() if expert is not None}
 
     def layers(self) -> Iterator[LayerSpec]:
-        yield from filter(None, [self.sonar, *self.predictions.values()])
+        yield from filter(None, [self.sonar, self.zones, *self.predictions.values()])
         for expert in self.present_experts.values():
             yield from (expert, *expert.parts.values())

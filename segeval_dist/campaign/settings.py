@@ -2,19 +2,26 @@
 
 from fractions import Fraction
 from itertools import pairwise
-from typing import Annotated, Any, Literal
+from math import lcm
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, FiniteFloat, ValidationError
 from pydantic import field_validator as check_field
+from pydantic import model_validator as check_model
 
 from segeval_dist.campaign.fields import DISTINCT_NAMES, DISTINCT_VALUES, Code, Name, Weight, as_list, stored
-from segeval_dist.campaign.problems import explain
+from segeval_dist.campaign.problems import Problem, explain
 from segeval_dist.campaign.rules import MAX_CLASSES, MAX_GRADES, MAX_TILE, Rules
 from segeval_dist.campaign.sections import Section
 from segeval_dist.errors import InputError
 from segeval_dist.values import Value, folded, parse_colour
 
 DEFAULT_GRADES = {"sure": Fraction(2, 3), "moderately sure": Fraction(1, 2), "not sure": Fraction(1, 3)}
+
+
+class Sensitivity(Section):
+    grades: dict[Name, tuple[Weight, ...]] = Field(default_factory=dict)  # further sets of weights, by name
+    tiles: Annotated[tuple[Annotated[int, Field(ge=1, le=MAX_TILE)], ...], BeforeValidator(as_list)] = ()
 
 
 class Settings(Section):
@@ -32,6 +39,8 @@ class Settings(Section):
     tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 2.0
     dist: Literal["manhattan", "euclidean", "chebyshev"] = "manhattan"
     value_range: tuple[FiniteFloat, FiniteFloat] | None = None
+    intervals: bool = True
+    sensitivity: Sensitivity = Field(default_factory=Sensitivity)
 
     def __init__(self, /, **keys: Any) -> None:
         try:
@@ -54,6 +63,7 @@ class Settings(Section):
             dist=self.dist,
             value_range=self.value_range,
             class_ranks=tuple(ranks[code] for code in codes),
+            other_tiles=tuple(dict.fromkeys(self.sensitivity.tiles)),
             lenient="all" in self.measures,
         )
 
@@ -95,3 +105,15 @@ class Settings(Section):
         if bounds and bounds[0] >= bounds[1]:
             raise ValueError("write the lowest value first, as in [-60, 0]")
         return bounds
+
+    @check_model(mode="after")
+    def _check_sensitivity(self) -> Self:
+        for name, weights in self.sensitivity.grades.items():
+            if len(weights) != len(self.grades):
+                raise Problem(
+                    f"give one weight for each of the {len(self.grades)} grades", "sensitivity", "grades", name
+                )
+        if lcm(self.tile, *self.sensitivity.tiles) > MAX_TILE:
+            mend = f"have no common multiple up to {MAX_TILE}. Use sizes such as 16, 64 and 128"
+            raise Problem(f"these sizes and `tile` {mend}", "sensitivity", "tiles")
+        return self

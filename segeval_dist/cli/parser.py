@@ -23,6 +23,7 @@ def build_parser() -> ArgumentParser:
         (scoring.evaluate, _evaluate, "score a campaign on Dask and print a summary"),
         (scoring.run, _run, "score a campaign as a Prefect flow, with retries"),
         (preparing.convert, _convert, "write layers as checksummed Zarr on the grid"),
+        (preparing.consensus, _consensus, "write one reference map from several experts"),
         (scoring.measures, _measures, "list every score, with its meaning, range and source"),
     ]:
         subparser = commands.add_parser(
@@ -85,6 +86,15 @@ def _convert(parser: ArgumentParser) -> None:
     add_nodata(single)
     for key in preparing.FILE_KEYS:
         single.add_argument(f"--{key}", help=f"as `{key}` in a campaign file")
+
+
+def _consensus(parser: ArgumentParser) -> None:
+    parser.add_argument("campaign", metavar="CAMPAIGN", help="the campaign file")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
+    parser.add_argument(
+        "--method", choices=["evidence", "vote", "staple"], default="evidence", help="default: %(default)s"
+    )
+    parser.add_argument("--format", choices=["zarr", "geotiff"], default="zarr", help="default: %(default)s")
 
 
 def _measures(parser: ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""The commands that come before scoring: `init`, `check` and `convert`."""
+"""The commands that come before scoring: `init`, `check`, `convert` and `consensus`."""
 
 from argparse import Namespace
 from contextlib import AbstractContextManager
@@ -83,6 +83,22 @@ def convert(options: Namespace) -> None:
     say(f"Wrote {options.out}, with nodata {coding.nodata}.")
     for value, name in (coding.legend or {}).items():
         print(f"{value}: {name}")
+
+
+def consensus(options: Namespace) -> None:
+    from segeval_dist.prepare.consensus import write_consensus
+
+    ending = ".zarr" if options.format == "zarr" else ".tif"
+    campaign, _ = _expanded(options.campaign, None)
+    report = write_consensus(campaign, options.method, ending, options.out, partial(_runner, options))
+    for expert, matrix in report.get("reliability", {}).items():
+        rates = (
+            f"{name} {row[at]:.3f}"
+            for at, (name, row) in enumerate(zip(report["classes"], matrix, strict=True))
+            if any(row)
+        )
+        print(f"{expert} is right on: {', '.join(rates)}")
+    say(f"Wrote {options.out}. Its campaign.yaml scores the models against the consensus.")
 
 
 def _expanded(path: str, images: list[str] | None) -> tuple["Campaign", list[str]]:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 from functools import partial
+from math import lcm
 from typing import Self
 
 from segeval_dist.blocks.block import LINKS
@@ -17,12 +18,15 @@ from segeval_dist.layers.image import Image
 from segeval_dist.layers.opening import open_image
 from segeval_dist.layers.patterns import expand
 from segeval_dist.measures import FAMILIES
-from segeval_dist.window import Window
+from segeval_dist.measures.overlap import OTHER_TILES, OVERLAP
+from segeval_dist.window import Cells, Window
 
 MAX_BLOCK = 8192
 # How many far boundary points one image's blocks may hand on in all; see `blocks.frontier`.
 FAR_POINTS = 2_000_000
 OPENING_THREADS = 8
+# Intervals resample cells, unless there are so many images that they can resample those.
+MOST_CELLS, LEAST_CELL_SIDE, MANY_IMAGES = 144, 64, 64
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,9 @@ class Plan:
     def refresh(self, image: str) -> None:
         """List an image's stores again."""
         opened = open_image(self.campaign, image, Opener(self.campaign.folder), reads_sonar(self.campaign))
-        self.jobs[image] = make_job(opened, self.campaign.rules, self.support.families, self.block)
+        self.jobs[image] = make_job(
+            opened, self.campaign.rules, self.support.families, self.block, self.jobs[image].rules.cells
+        )
 
 
 def make_plan(campaign: Campaign, block: int | None = None) -> Plan:
@@ -81,14 +87,20 @@ def make_plan(campaign: Campaign, block: int | None = None) -> Plan:
     opening = partial(open_image, campaign, opener=Opener(campaign.folder), with_sonar=reads_sonar(campaign))
     images = map_on_threads(opening, images_to_score(campaign), OPENING_THREADS)
     support = check_support(campaign, images)
-    jobs = {image.name: make_job(image, rules, support.families, block) for image in images}
+    wanted = max(MOST_CELLS // len(images), 4) if campaign.intervals and len(images) < MANY_IMAGES else 1
+    cells = {image.name: Cells.of(image.shape, wanted, LEAST_CELL_SIDE) for image in images}
+    jobs = {image.name: make_job(image, rules, support.families, block, cells[image.name]) for image in images}
     return Plan(campaign, support, block, jobs, started)
 
 
-def make_job(image: Image, rules: Rules, families: tuple[str, ...], block: int | None) -> Job:
+def make_job(image: Image, rules: Rules, families: tuple[str, ...], block: int | None, cells: Cells) -> Job:
     if "partition" not in families:
         image = replace(image, layers={key: layer for key, layer in image.layers.items() if key.role not in LINKS})
     talliers = tuple(dict.fromkeys(tallier.name for name in families for tallier in FAMILIES[name].talliers))
-    sizes = choose_sizes(image, rules.tile, block)
+    # The human ceiling is always given in the confusion family's scores.
+    talliers += (OVERLAP.name,) * ("experts" in families and OVERLAP.name not in talliers)
+    talliers += (OTHER_TILES.name,) * ("confusion" in families and bool(rules.other_tiles))
+    rules = replace(rules, ceiling="experts" in families, cells=cells)
+    sizes = choose_sizes(image, lcm(rules.tile, *rules.other_tiles), block)
     searches = Window.of(image.shape).coarsened(sizes.block).area * len(image.models) * len(image.experts)
     return Job(image, rules, talliers, sizes, max(FAR_POINTS // max(searches, 1), sum(sizes.block)))

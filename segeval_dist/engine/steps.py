@@ -17,6 +17,7 @@ from segeval_dist.engine.support import Support
 from segeval_dist.engine.threads import map_on_threads
 from segeval_dist.errors import InputError
 from segeval_dist.measures import FAMILIES, TALLIERS, TallyKey
+from segeval_dist.measures.experts import PANEL
 from segeval_dist.measures.overlap import OVERLAP
 from segeval_dist.result import Result
 from segeval_dist.result.classes import classes_found
@@ -72,7 +73,7 @@ def reduce_images(plan: Plan, regions: Sequence[Region]) -> Result:
         try:
             classes = classes_found(campaign.source, tallies, has_colours, any(job.image.has_unsigned for job in jobs))
         except InputError:
-            by_class = [name for name in families if OVERLAP in FAMILIES[name].talliers]
+            by_class = [name for name in families if {OVERLAP, PANEL} & set(FAMILIES[name].talliers)]
             if set(by_class) & set(campaign.measures) or not campaign.rules.lenient:
                 raise
             left_out = left_out | dict.fromkeys(
@@ -80,8 +81,12 @@ def reduce_images(plan: Plan, regions: Sequence[Region]) -> Result:
             )
             families = tuple(name for name in families if name not in by_class)
     scorer = Scorer(images, families, classes, campaign.rules)
-    document = {"format": FORMAT, "campaign": campaign.name, "classes": list(classes.values())}
-    document["models"] = {model: scorer.model(model) for model in campaign.models}
+    document: dict[str, Any] = {"format": FORMAT, "campaign": campaign.name, "classes": list(classes.values())}
+    document |= scorer.campaign(campaign.models, campaign.intervals, campaign.sensitivity.grades)
+    for place in document.get("experts", {}).get("disputed_places", ()):
+        if georef := plan.jobs[place["image"]].image.georef:
+            middle = place["size"] / 2
+            place["x"], place["y"] = georef.to_world(place["row"] + middle, place["column"] + middle)
     return Result(document | {"run": _run_facts(plan, Support(families, left_out), regions)})
 
 
@@ -92,7 +97,8 @@ def _tallied(job: Job, region: Region, needs_metres: bool) -> Tallied:
             tallies.setdefault(TallyKey(name, model, expert), empty(job.rules))
     # In one order whatever the blocks were, so that sums over experts round the same way.
     tallies = dict(sorted(tallies.items(), key=lambda item: item[0]))
-    return Tallied(tallies, image.models, image.experts, image.georef.metres if needs_metres and image.georef else None)
+    metres = image.georef.metres if needs_metres and image.georef else None
+    return Tallied(tallies, image.models, image.experts, metres, job.rules.cells, image.zone_names)
 
 
 def _run_facts(plan: Plan, support: Support, regions: Sequence[Region]) -> dict[str, Any]:

@@ -53,6 +53,14 @@ def check_support(campaign: Campaign, images: Iterable[Image]) -> Support:
     families, left_out = [], {}
     for name in asked_families(campaign):
         needs = FAMILIES[name].needs
+        if FAMILIES[name].of_models and not campaign.models:
+            if name in campaign.measures:
+                raise InputError(
+                    f"{campaign.source}: there is nothing to score with `{name}`. Give an image `predictions`, or "
+                    "write `measures: experts` to compare only the experts."
+                )
+            left_out[name] = "it needs a model"
+            continue
         # With the default measures, points alone give null boundary scores: the user asked for nothing wrong.
         if needs in available or "measures" not in campaign.model_fields_set:
             families.append(name)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from segeval_dist.kernels.jit import Array, kernel, u32, u64
+from segeval_dist.window import Cells
 
 # The claims on one expert pixel, with g = exp(−(d·W)²) for each: their number, Σ g, max g and max (1 − g).
 CLAIM_COLUMNS = 4
@@ -72,3 +73,20 @@ def sum_credit(claims: Array, grades: Array, keep: Array, weights: Array) -> tup
             worst = max(worst, claims[target, FARTHEST] * count)
         sums[UNEARNED, batch], sums[UNEARNED_PEAK, batch] = unearned, unearned_peak
     return sums, best, worst
+
+
+@kernel
+def credit_by_cell(
+    claims: Array, rows: Array, columns: Array, grades: Array, keep: Array, weights: Array, cells: Cells
+) -> Array:
+    """For the targets not kept, by their cell: Σ W, Σ W·credit and Σ (1 − credit)."""
+    sums = np.zeros((cells.rows * cells.columns, 3))
+    for target in range(grades.size):
+        if not keep[target]:
+            cell = u32(int(rows[target] * cells.scales[0]) * cells.columns + int(columns[target] * cells.scales[1]))
+            count, weight = claims[target, CLAIMS], weights[grades[target]]
+            credit = claims[target, CLOSENESS] / max(count, 1.0)
+            sums[cell, 0] += weight
+            sums[cell, 1] += weight * credit
+            sums[cell, 2] += count - credit
+    return sums

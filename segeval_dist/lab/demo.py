@@ -22,6 +22,7 @@ name: synthetic-demo
 classes: {{{", ".join(f"{code}: {name}" for code, name in CLASSES.items())}}}
 grades: {{sure: 2/3, moderately sure: 1/2, not sure: 1/3}}
 tile: 32
+measures: [confusion, boundary, experts]
 images:
 """
 

@@ -1,12 +1,12 @@
 """All the layers of one image, read block by block."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from segeval_dist.blocks.block import LINKS, SONAR, Block, LayerKey, Role
+from segeval_dist.blocks.block import LINKS, SONAR, ZONES, Block, LayerKey, Role
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.blocks.labels import Labels, numbered
 from segeval_dist.campaign import Rules
@@ -29,6 +29,7 @@ class Image:
     models: tuple[str, ...]  # one that has no layer is unclassified throughout
     layers: dict[LayerKey, Layer]
     sole_grades: dict[str, int]  # of the experts who have no layer of grades
+    zone_names: Mapping[int, str] | None = None
 
     @property
     def experts(self) -> list[str]:
@@ -66,11 +67,14 @@ class Image:
             for part in parts:
                 frame = Frame(part, self.shape)
                 block = Block({}, rules, part, not frame.is_whole, frame.decided, unsigned=self._unsigned)
+                block.area_experts = sum(not self.gives_points(expert) for expert in self.experts)
                 for expert in self.experts:
                     if not self.gives_points(expert):
                         block.layers |= self._read_expert(readers, expert, part)
                     elif (samples := readers[LayerKey(Role.EXPERT, expert)](part)).rows.size:
                         block.samples[expert] = samples
+                if ZONES in readers and (block.layers or block.samples):
+                    block.layers[ZONES] = readers[ZONES](part)
                 if self.has_sonar and not (sonar := readers[SONAR](part)).present.is_blank:
                     block.images[SONAR] = sonar
                 for model in self.models if block.layers or block.samples or block.images else ():

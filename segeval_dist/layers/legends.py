@@ -36,6 +36,13 @@ class Meanings:
         return cls(codes, labels if spec.classes is None else {}, numbered(0, len(labels)), "class", 0)
 
     @classmethod
+    def of_zones(cls, legend: Mapping[Value, str | None] | None) -> Self:
+        """`names` are the zones. Without a legend, each value is one."""
+        names = {name: code for code, name in enumerate(dict.fromkeys(filter(None, (legend or {}).values())), 1)}
+        codes = None if legend is None else {value: names[name] if name else None for value, name in legend.items()}
+        return cls(codes, names, numbered(1, len(names)), "zone", 0)
+
+    @classmethod
     def of_links(cls) -> Self:
         return cls(None, {}, numbered(0, 0), "region", 0)
 
@@ -61,7 +68,7 @@ def interpret(raster: Raster, spec: LayerSpec, meanings: Meanings) -> tuple[Rast
     if meanings.codes is None:
         if looks_blended(raster):
             raise InputError(f"{raster.name}: {BLENDED} If every value is meant, list them in `classes`.")
-        if meanings.subject == "class":
+        if meanings.subject != "region":
             return raster, _open_legend(raster, spec, raster.fill)
         # Weak labels are mostly blank: a fill value is, and a 0 that nothing declares may be.
         declared = replace(raster, nodata=(*raster.nodata, *([] if raster.fill is None else [raster.fill])))

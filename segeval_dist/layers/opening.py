@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
-from segeval_dist.blocks.block import LINKS, SONAR, LayerKey, Role
+from segeval_dist.blocks.block import FURTHER, LINKS, SONAR, ZONES, LayerKey, Role
 from segeval_dist.campaign import Campaign, ExpertSpec, ImageSpec, LayerSpec
 from segeval_dist.errors import InputError
 from segeval_dist.layers.dense_layer import DenseLayer, ProbabilityLayer
@@ -17,6 +17,8 @@ from segeval_dist.layers.overlaps import refuse_apart
 from segeval_dist.layers.placing import place_points, place_polygons, place_raster
 from segeval_dist.layers.rasters.raster import Raster
 from segeval_dist.layers.sources import RasterSource, Source, VectorSource
+from segeval_dist.layers.vectors.features import Features
+from segeval_dist.values import Value, folded
 
 _FILE_KEYS = ("path", "layer", "encoding", "crs", "x", "y")
 
@@ -29,7 +31,7 @@ def layer_specs(image: ImageSpec) -> dict[LayerKey, LayerSpec]:
             own_file = {key: getattr(expert, key) for key in _FILE_KEYS} if part.path is None else {}
             specs[LayerKey(Role(role), name)] = part.model_copy(update=own_file)
     specs |= {LayerKey(Role.MODEL, name): spec for name, spec in image.predictions.items() if spec is not None}
-    return specs | ({SONAR: image.sonar} if image.sonar else {})
+    return specs | {key: spec for key, spec in ((SONAR, image.sonar), (ZONES, image.zones)) if spec}
 
 
 def open_sources(campaign: Campaign, name: str, opener: Opener) -> dict[LayerKey, Source]:
@@ -37,9 +39,11 @@ def open_sources(campaign: Campaign, name: str, opener: Opener) -> dict[LayerKey
     specs, sources = layer_specs(image), dict[LayerKey, Source]()
     for key, spec in specs.items():
         data = opener.open(spec, f"the {key} of image '{name}'", wants_labels=key.role is not Role.SONAR)
-        is_further = key.role not in (Role.SONAR, Role.MODEL, Role.EXPERT)
+        is_further = key.role in FURTHER
         if key.role is Role.SONAR or spec.probability:
             meanings = None
+        elif key == ZONES:
+            meanings = Meanings.of_zones(_zone_legend(data, spec))
         elif key.role in LINKS:
             meanings = Meanings.of_links()
         elif is_further:
@@ -50,7 +54,7 @@ def open_sources(campaign: Campaign, name: str, opener: Opener) -> dict[LayerKey
         if isinstance(data, Raster):
             source = RasterSource.of(data, spec, meanings)
             sources[key] = source.following(sources[LayerKey(Role.EXPERT, key.name)]) if is_further else source
-        elif meanings is None or (data.is_points and key.role is Role.MODEL):
+        elif meanings is None or (data.is_points and key.role in (Role.MODEL, Role.ZONES)):
             raise InputError(
                 f"{data.name}: the {key} must be a map, not points or a table. Only an expert can be those."
             )
@@ -91,7 +95,7 @@ def place_image(
             layers[key] = place_raster(
                 source, grid, partial(ProbabilityLayer, wanted=classes.index(wanted), classes=len(classes))
             )
-        elif key.role is Role.MODEL:
+        elif key.role in (Role.MODEL, Role.ZONES):
             layers[key] = _place(source, grid)
         elif key == SONAR and with_sonar and isinstance(source, RasterSource):
             layers[key] = place_raster(source, grid, DenseLayer)
@@ -99,7 +103,22 @@ def place_image(
     models = tuple(model for model in campaign.models if image.present_experts or LayerKey(Role.MODEL, model) in layers)
     refuse_apart({key: layer for key, layer in layers.items() if key not in shared}, sources, grid)
     georef = grid.georef and grid.georef.shifted(*grid.extent[:2])
-    return Image(name, grid.extent.shape, georef, models, layers, sole_grades), grid
+    return Image(name, grid.extent.shape, georef, models, layers, sole_grades, zone_names(image, sources)), grid
+
+
+def _zone_legend(data: Raster | Features, spec: LayerSpec) -> Mapping[Value, str | None] | None:
+    if spec.classes is not None or isinstance(data, Raster):
+        return spec.classes
+    values = data.values(spec.field) if len(data.numbers) else []
+    return {value: str(value) for value in {folded(value): value for value in values if value is not None}.values()}
+
+
+def zone_names(image: ImageSpec, sources: Mapping[LayerKey, Source]) -> dict[int, str] | None:
+    if image.zones is None:
+        return None
+    source = sources[ZONES]
+    meanings = source.meanings if isinstance(source, VectorSource) else Meanings.of_zones(image.zones.classes)
+    return {code: name for name, code in meanings.names.items()}
 
 
 def _default_grade(campaign: Campaign, expert: ExpertSpec) -> int:
@@ -111,9 +130,7 @@ def _place(source: Source, grid: Grid) -> Layer:
 
 
 def _place_expert(name: str, sources: Mapping[LayerKey, Source], grid: Grid, grade: int) -> dict[LayerKey, Layer]:
-    own = {
-        key: source for key, source in sources.items() if key.name == name and key.role not in (Role.MODEL, Role.SONAR)
-    }
+    own = {key: source for key, source in sources.items() if key.name == name and key.role in (Role.EXPERT, *FURTHER)}
     expert_key, grades_key = LayerKey(Role.EXPERT, name), LayerKey(Role.GRADES, name)
     expert, grades = own[expert_key], own.get(grades_key)
     field = None

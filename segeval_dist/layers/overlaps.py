@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from segeval_dist.blocks.block import SONAR, LayerKey, Role
+from segeval_dist.blocks.block import SONAR, ZONES, LayerKey, Role
 from segeval_dist.errors import InputError
 from segeval_dist.layers.grid import Grid
 from segeval_dist.layers.layer import Layer
@@ -27,6 +27,7 @@ def _apart(
     models = [key for key in filled if key.role is Role.MODEL]
     experts = {key: grid.footprint(sources[key]).within(grid.extent) for key in filled if key.role is Role.EXPERT}
     yield from ((key, grid.source) for key in experts if not layers[key].reaches(whole))
+    yield from ((key, grid.source) for key in filled if key == ZONES and not layers[key].reaches(whole))
     if SONAR in layers:
         sonar = grid.footprint(sources[SONAR]).within(grid.extent).overlap(whole)
         yield from ((key, layers[SONAR].name) for key in models if not layers[key].reaches(sonar))

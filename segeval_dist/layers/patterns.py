@@ -118,4 +118,11 @@ def _fill(template: ImageSpec, name: str, matches: Matches) -> ImageSpec:
         model: required(spec, f"a map of the model '{model}'") if experts else own(spec)
         for model, spec in template.predictions.items()
     }
-    return template.model_copy(update={"sonar": own(template.sonar), "predictions": predictions, "experts": experts})
+    return template.model_copy(
+        update={
+            "sonar": own(template.sonar),
+            "zones": required(template.zones, "its zones") if experts else None,
+            "predictions": predictions,
+            "experts": experts,
+        }
+    )

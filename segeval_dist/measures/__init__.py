@@ -3,20 +3,24 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from segeval_dist.measures import boundary, confusion, distance, emeasure, homogeneity, partition
+from segeval_dist.measures import boundary, confusion, distance, emeasure, experts, homogeneity, partition
 from segeval_dist.measures.family import Tally
+from segeval_dist.measures.overlap import OTHER_TILES
 
 FAMILIES = {
-    module.FAMILY.name: module.FAMILY for module in (confusion, boundary, distance, partition, emeasure, homogeneity)
+    module.FAMILY.name: module.FAMILY
+    for module in (confusion, boundary, distance, partition, emeasure, homogeneity, experts)
 }
 SCORES = {score.key: score for family in FAMILIES.values() for score in family.scores}
 TALLIERS = {tallier.name: tallier for family in FAMILIES.values() for tallier in family.talliers}
+TALLIERS[OTHER_TILES.name] = OTHER_TILES
 
 
 class TallyKey(NamedTuple):
     tallier: str
     model: str
     expert: str  # "" for a tally that needs none
+    beside: str = ""  # as in `blocks.block.PairKey`
 
 
 Tallies = dict[TallyKey, Tally]

@@ -21,10 +21,21 @@ from segeval_dist.kernels.credit import (
     UNEARNED,
     UNEARNED_PEAK,
     add_claims,
+    credit_by_cell,
     sum_credit,
 )
 from segeval_dist.kernels.jit import Array
-from segeval_dist.measures.family import Family, Needs, Scope, Score, Tallier, Tally, averaged
+from segeval_dist.measures.draws import Draws, Key, Resampled, effective
+from segeval_dist.measures.family import (
+    Family,
+    Needs,
+    Scope,
+    Score,
+    Tallier,
+    Tally,
+    averaged,
+)
+from segeval_dist.measures.rates import share
 from segeval_dist.window import Window
 
 SCORES = (
@@ -47,13 +58,18 @@ class Boundary(Tally):
     best: float
     worst: float
     frontier: Frontier
+    # The three of `kernels.credit.credit_by_cell`, and the model's pixels in blocks where the expert drew none.
+    by_cell: Array
 
     @classmethod
     def of(cls, drawn: Points, predicted: Points, labelled: int, rules: Rules) -> Self:
         grades = len(rules.weights) + 1
         frontier = Frontier.of(drawn, predicted, CLAIM_COLUMNS)
         by_grade = np.array([np.count_nonzero(drawn.grades == grade) for grade in range(grades)])
-        return cls(labelled, by_grade, len(predicted), np.zeros(EARNED + grades), 0.0, 0.0, frontier)
+        by_cell = np.zeros((rules.cells.total, 4))
+        if not len(drawn):
+            by_cell[:, 3] = np.bincount(rules.cells.at(predicted.rows, predicted.columns), minlength=len(by_cell))
+        return cls(labelled, by_grade, len(predicted), np.zeros(EARNED + grades), 0.0, 0.0, frontier, by_cell)
 
     @classmethod
     def empty(cls, rules: Rules) -> Self:
@@ -69,13 +85,23 @@ class Boundary(Tally):
             best=max(part.best for part in parts),
             worst=max(part.worst for part in parts),
             frontier=Frontier.merge([part.frontier for part in parts], _combine_claims),
+            by_cell=np.sum([part.by_cell for part in parts], axis=0),
         )
 
     def settle(self, frame: Frame, rules: Rules) -> Self:
         frontier, claims, keep = self.frontier.advance(frame, partial(_claim, rules))
         batches, best, worst = sum_credit(claims, self.frontier.targets.grades, keep, _weights(rules.weights))
-        sums = self.sums + batches.sum(axis=1)
-        return replace(self, sums=sums, best=max(self.best, best), worst=max(self.worst, worst), frontier=frontier)
+        sums, by_cell, targets = self.sums + batches.sum(axis=1), self.by_cell.copy(), self.frontier.targets
+        weights = _weights(rules.weights)
+        by_cell[:, :3] += credit_by_cell(
+            claims, targets.rows, targets.columns, targets.grades, keep, weights, rules.cells
+        )
+        return replace(
+            self, sums=sums, best=max(self.best, best), worst=max(self.worst, worst), frontier=frontier, by_cell=by_cell
+        )
+
+    def sizes(self, cells: int) -> Array:
+        return self.by_cell[:, 0] + self.by_cell[:, 3]
 
     @property
     def deferred(self) -> frozenset[Window]:
@@ -115,7 +141,7 @@ def tally(block: Block) -> dict[PairKey, Boundary]:
             0 if block.is_seam else pair.expert.pixels,
             block.rules,
         )
-        for key, pair in block.pairs.items()
+        for key, pair in block.all_pairs.items()
     }
 
 
@@ -141,6 +167,17 @@ def score(scope: Scope) -> dict[str, Any]:
     }
 
 
+def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
+    # Only where an expert drew no boundary in the whole image do the model's pixels count by their own cell.
+    by_cell = {key: part.by_cell * [1, 1, 1, not part.drawn.any()] for key, part in scope.of(BOUNDARY).items()}
+    by_unit = draws.by_unit(by_cell, 4)
+    (drawn, earned, unearned, unmatched), units = (draws.counts @ by_unit).T, float(effective(by_unit[:, 0]))
+    return {
+        "wdc": Resampled(share(earned, drawn) ** (1 / 6), units),
+        "fd": Resampled(-np.expm1(-share(unearned + unmatched, drawn)), units),
+    }
+
+
 def _saturated(amount: float) -> float:
     return abs(expm1(-amount))
 
@@ -155,4 +192,6 @@ def _peaks(weights: Array, part: Boundary) -> dict[str, float]:
     }
 
 
-FAMILY = Family("boundary", "Do the model's boundaries follow the experts'?", "Martin 2006", SCORES, (BOUNDARY,), score)
+FAMILY = Family(
+    "boundary", "Do the model's boundaries follow the experts'?", "Martin 2006", SCORES, (BOUNDARY,), score, resample
+)

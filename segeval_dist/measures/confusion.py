@@ -1,15 +1,16 @@
 """The confusion family: a matrix weighted by the experts' certainty (Martin 2006), and its rates."""
 
-from collections.abc import Sequence
-from math import fsum, lcm, sqrt
-from typing import Any, NamedTuple
+from math import lcm
+from typing import Any
 
 import numpy as np
 
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.kernels.jit import Array
-from segeval_dist.measures.family import Family, Scope, Score, mean
-from segeval_dist.measures.overlap import OVERLAP, Overlap
+from segeval_dist.measures.draws import Draws, Key, Resampled, effective
+from segeval_dist.measures.family import Family, Scope, Score, Tallier
+from segeval_dist.measures.overlap import GRADE, OVERLAP, PLACE, Overlap
+from segeval_dist.measures.rates import Sums, class_rates, overall_rates, share
 
 SCORES = (
     Score(
@@ -89,97 +90,121 @@ SCORES = (
 )
 
 
-class Margins(NamedTuple):
-    """Weighted sums as whole numbers of any size, so that each rate is rounded once. Unclassified is last."""
+# Draws are scored in batches of about this many matrix entries.
+BATCH_ENTRIES = 1 << 22
 
-    right: list[int]
-    drawn: list[int]
-    predicted: list[int]
+
+def pooled_overlap(scope: Scope, tallier: Tallier[Overlap]) -> Overlap:
+    return Overlap.merge([Overlap.empty(), *scope.of(tallier).values()])
 
 
 def score(scope: Scope) -> dict[str, Any]:
-    overlap = Overlap.merge([Overlap.empty(scope.rules), *scope.of(OVERLAP).values()])
-    counts, mixed = _matrices(overlap, list(scope.classes), len(scope.rules.weights))
-    denominator = lcm(*(weight.denominator for weight in scope.rules.weights))
-    weights = np.array([int(weight * denominator) for weight in scope.rules.weights], object)
-    weighted = np.tensordot([float(weight) for weight in scope.rules.weights], counts, 1) / scope.rules.tile**2
-    margins, mixed_margins, pixels = _margins(counts, weights), _margins(mixed, weights), counts.sum(axis=0)
-    right, total, labelled = sum(margins.right), sum(margins.drawn), int(pixels.sum())
-    mixed_right, mixed_total = sum(mixed_margins.right), sum(mixed_margins.drawn)
-    per_class = _per_class(margins, weighted)
+    return score_overlap(pooled_overlap(scope, OVERLAP), scope)
+
+
+def score_overlap(overlap: Overlap, scope: Scope) -> dict[str, Any]:
+    rules, size = scope.rules, len(scope.classes) + 1
+    scored = overlap.scored(rules)
+    entries = (scored.keys[:, GRADE] - 1) * size**2 + _entries(scored, scope)
+    # Exact in doubles, as there are fewer than 2^53 pixels.
+    counts, mixed = (
+        np.bincount(entries, column, len(rules.weights) * size**2).astype(np.int64).reshape(-1, size, size)
+        for column in scored.counts.T
+    )
+    denominator = lcm(*(weight.denominator for weight in rules.weights))
+    weights = np.array([int(weight * denominator) for weight in rules.weights], object)
+    weighted, pixels = np.tensordot(np.array(rules.weights, np.float64), counts, 1) / rules.tile**2, counts.sum(axis=0)
+    mistaken = np.nan_to_num(share(weighted, weighted.sum(axis=1, keepdims=True)))
+    np.fill_diagonal(mistaken, 0)
+    by_grade = counts.diagonal(axis1=1, axis2=2), counts.sum(axis=2), counts.sum(axis=1)
+    in_mixed = np.array([mixed.trace(axis1=1, axis2=2), mixed.sum(axis=(1, 2))]).T
+    right, drawn, predicted, in_mixed = ((weights @ own.astype(object))[None] for own in (*by_grade, in_mixed))
+    unweighted, covered = [pixels.trace(), pixels.sum()], [pixels[:, :-1].sum(), overlap.counts[:, 0].sum()]
+    sums = Sums(
+        right, drawn, predicted, mistaken.sum(axis=0)[None], in_mixed, np.array([unweighted]), np.array([covered])
+    )
+    by_class = class_rates(sums)
+    columns = {key: _listed(values[0]) for key, values in by_class.items()}
     return {
-        "scores": {
-            **{f"mean_{key}": mean(rates[key] for rates in per_class) for key in ("gcr", "ecr", "iou", "dice")},
-            "accuracy": _share(right, total),
-            "accuracy_homogeneous": _share(right - mixed_right, total - mixed_total),
-            "accuracy_mixed": _share(mixed_right, mixed_total),
-            "accuracy_unweighted": _share(int(pixels.trace()), labelled),
-            **_agreement(margins),
-            "coverage": _share(labelled - int(pixels[:, -1].sum()), labelled + overlap.ignored),
+        "scores": {key: _listed(values)[0] for key, values in overall_rates(sums, by_class).items()},
+        "per_class": {
+            name: {key: own[at] for key, own in columns.items()} for at, name in enumerate(scope.classes.values())
         },
-        "per_class": dict(zip(scope.classes.values(), per_class, strict=True)),
         "confusion": {"weighted": weighted[:-1].tolist(), "pixels": pixels[:-1].tolist()},
     }
 
 
-def _matrices(overlap: Overlap, values: Sequence[int], grades: int) -> Array:
-    """All pixels and those in mixed tiles, each by grade, expert class and model class, unclassified last."""
-    known = np.array([*values, NONE])
+def _entries(overlap: Overlap, scope: Scope) -> Array:
+    """Each key's place in a flat square matrix of the classes, with the unclassified last."""
+    known = np.array([*scope.classes, NONE])
     order = known.argsort()
-    drawn, predicted = order[known.searchsorted(overlap.cells[:, :2], sorter=order)].T
-    matrices = np.zeros((2, grades, known.size, known.size), np.int64)
-    matrices[:, overlap.cells[:, 2] - 1, drawn, predicted] = overlap.counts.T
-    return matrices
+    drawn, predicted = order[known[order].searchsorted(overlap.keys[:, :2])].T
+    return np.asarray(drawn * known.size + predicted)
 
 
-def _margins(counts: Array, weights: Array) -> Margins:
-    sums = (counts.diagonal(axis1=1, axis2=2), counts.sum(axis=2), counts.sum(axis=1))
-    return Margins(*((weights @ by_grade.astype(object)).tolist() for by_grade in sums))
+def _listed(values: Array) -> list[float | None]:
+    return [value if value == value else None for value in values.tolist()]
 
 
-def _share(part: int, whole: int) -> float | None:
-    return part / whole if whole else None
+def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
+    from scipy.sparse import csr_array
 
+    tallies, size = scope.of(OVERLAP), len(scope.classes) + 1
+    if not tallies:
+        return {}
+    overlap = Overlap(
+        np.vstack([own.keys for own in tallies.values()]), np.vstack([own.counts for own in tallies.values()])
+    )
+    units = np.concatenate([draws.units_of[image][own.keys[:, PLACE]] for (image, _), own in tallies.items()])
+    entries = _entries(overlap, scope)
+    (rows, columns), (pixels, mixed) = np.divmod(entries, size), overlap.counts.T
+    is_right, is_classified = rows == columns, columns < size - 1
+    counted = is_classified | (not scope.rules.ignore_unclassified)
+    weights = np.array([0, *scope.rules.weights], np.float64)[overlap.keys[:, GRADE]] * counted
 
-def _per_class(margins: Margins, weighted: Array) -> list[dict[str, float | None]]:
-    totals = weighted.sum(axis=1, keepdims=True)
-    mistaken = np.divide(weighted, totals, out=np.zeros_like(weighted), where=totals > 0)
-    np.fill_diagonal(mistaken, 0)
-    others = max(int(np.count_nonzero(totals)) - 1, 1)
-    rates = []
-    for index, (right, drawn, predicted) in enumerate(list(zip(*margins, strict=True))[:-1]):
-        rates.append(
-            {
-                "gcr": _share(right, drawn),
-                "ecr": ((drawn - right) / drawn + fsum(mistaken[:, index]) / others) / 2 if drawn else None,
-                "precision": 0.0 if drawn and not predicted else _share(right, predicted),
-                "iou": _share(right, drawn + predicted - right),
-                "dice": _share(2 * right, drawn + predicted),
-            }
-        )
-    return rates
+    def by_unit(amounts: Array, places: Any = 0, count: int = 1) -> Array:
+        return np.bincount(units * count + places, amounts, draws.units * count).reshape(draws.units, count)
 
-
-def _agreement(margins: Margins) -> dict[str, float | None]:
-    _, drawn, predicted = margins
-    right, total = sum(margins.right), sum(drawn)
-    chance = sum(a * b for a, b in zip(drawn, predicted, strict=True))
-    gain = right * total - chance
-    spread = (total**2 - sum(a * a for a in drawn)) * (total**2 - sum(b * b for b in predicted))
-    surplus = sum(max(a - b, 0) for a, b in zip(drawn, predicted, strict=True))
-    if right == total:
-        kappa = mcc = 1.0 if total else None
-    else:
-        kappa = gain / (total**2 - chance)
-        mcc = sqrt(gain**2 / spread) * (-1 if gain < 0 else 1) if spread else 0.0
-    return {
-        "kappa": kappa,
-        "mcc": mcc,
-        "quantity_disagreement": _share(surplus, total),
-        "allocation_disagreement": _share(total - right - surplus, total),
+    weighted = weights * pixels
+    right, drawn, predicted = (
+        by_unit(weighted * is_right, rows, size),
+        by_unit(weighted, rows, size),
+        by_unit(weighted, columns, size),
+    )
+    shares = [(weights * mixed, is_right), (pixels * counted, is_right), (pixels, is_classified)]
+    pairs = [np.hstack([by_unit(amounts * chosen), by_unit(amounts)]) for amounts, chosen in shares]
+    kinds, kind_of = np.unique(entries[~is_right], return_inverse=True)
+    mistakes = csr_array((weighted[~is_right], (kind_of, units[~is_right])), (kinds.size, draws.units))
+    into = csr_array((np.ones(kinds.size), (kinds % size, np.arange(kinds.size))), (size, kinds.size))
+    totals = draws.counts @ drawn
+    batches = np.array_split(np.arange(len(totals)), min(kinds.size * len(totals) // BATCH_ENTRIES + 1, len(totals)))
+    alarms = [into @ np.nan_to_num(share(mistakes @ draws.counts[at].T, totals[at].T[kinds // size])) for at in batches]
+    sums = Sums(
+        draws.counts @ right,
+        totals,
+        draws.counts @ predicted,
+        np.hstack(alarms).T,
+        *(draws.counts @ own for own in pairs),
+    )
+    by_class = class_rates(sums)
+    behind = {"gcr": drawn, "ecr": drawn, "precision": predicted, "iou": drawn + predicted, "dice": drawn + predicted}
+    sizes = {"accuracy_mixed": pairs[0][:, 1], "accuracy_homogeneous": drawn.sum(axis=1) - pairs[0][:, 1]}
+    resampled: dict[Key, Resampled] = {
+        key: Resampled(values, float(effective(sizes.get(key, drawn.sum(axis=1)))))
+        for key, values in overall_rates(sums, by_class).items()
     }
+    for key, values in by_class.items():
+        own = zip(scope.classes.values(), values.T, effective(behind[key]).tolist(), strict=False)
+        resampled |= {(name, key): Resampled(drawn_values, count) for name, drawn_values, count in own}
+    return resampled
 
 
 FAMILY = Family(
-    "confusion", "Which classes are right, and which are confused?", "usual definitions", SCORES, (OVERLAP,), score
+    "confusion",
+    "Which classes are right, and which are confused?",
+    "usual definitions",
+    SCORES,
+    (OVERLAP,),
+    score,
+    resample,
 )

@@ -6,9 +6,11 @@ import numpy as np
 
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.kernels.jit import Array
-from segeval_dist.measures.family import Family, Scope, Score, averaged, mean
+from segeval_dist.measures.draws import Draws, Key, Resampled
+from segeval_dist.measures.family import Family, Scope, Score, averaged, averaged_draws, mean
 from segeval_dist.measures.overlap import OVERLAP, Overlap
 from segeval_dist.measures.probability import PROBABILITIES, Probabilities
+from segeval_dist.measures.rates import share
 
 SCORES = (
     Score("e_measure", "Enhanced alignment of the class against the rest", 0, 1, 1, per_class=True, pooled=False),
@@ -50,7 +52,7 @@ def e_measure(hits: Array, predicted: Array, drawn: Any, pixels: int) -> Array:
 
 
 def _by_class(overlap: Overlap) -> tuple[int, dict[int, float]]:
-    values, places = np.unique(overlap.cells[:, :2], return_inverse=True)
+    values, places = np.unique(overlap.keys[:, :2], return_inverse=True)
     (rows, columns), counts = places.reshape(-1, 2).T, overlap.counts[:, 0]
     drawn, predicted, hits = (
         np.bincount(at, n, values.size)
@@ -79,7 +81,9 @@ def _of_map(tally: Probabilities) -> tuple[int, dict[str, Any]]:
 
 
 def score(scope: Scope) -> dict[str, Any]:
-    by_class = averaged(scope.rules, {key: _by_class(own) for key, own in scope.of(OVERLAP).items()})
+    by_class = averaged(
+        scope.rules, {key: _by_class(own.scored(scope.rules)) for key, own in scope.of(OVERLAP).items()}
+    )
     scores = averaged(scope.rules, {key: _of_map(own) for key, own in scope.of(PROBABILITIES).items()})
     if (curve := scores.pop("curve", None)) is not None:
         scores |= {"e_mean": float(curve.mean()), "e_max": float(curve.max())}
@@ -89,6 +93,22 @@ def score(scope: Scope) -> dict[str, Any]:
     }
 
 
+def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
+    by_pair = {key: _by_class(own.scored(scope.rules)) for key, own in scope.of(OVERLAP).items()}
+    by_class = averaged_draws(scope.rules, by_pair, draws)
+    scores = averaged_draws(scope.rules, {key: _of_map(own) for key, own in scope.of(PROBABILITIES).items()}, draws)
+    if curve := scores.pop("curve", None):
+        scores |= {
+            "e_mean": curve._replace(values=curve.values.mean(axis=1)),
+            "e_max": curve._replace(values=curve.values.max(axis=1)),
+        }
+    if by_class:
+        each = np.array([own.values for own in by_class.values()])
+        means = share(np.nansum(each, axis=0), (each == each).sum(axis=0))
+        scores["mean_e_measure"] = Resampled(means, max(own.units for own in by_class.values()))
+    return scores | {(scope.classes[value], "e_measure"): own for value, own in by_class.items()}
+
+
 FAMILY = Family(
     "emeasure",
     "Does an object's mask match, in detail and as a whole?",
@@ -96,4 +116,5 @@ FAMILY = Family(
     SCORES,
     (OVERLAP, PROBABILITIES),
     score,
+    resample,
 )

@@ -8,9 +8,13 @@ from enum import Enum
 from math import fsum
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+import numpy as np
+
 from segeval_dist.blocks.block import Block, PairKey
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.campaign.rules import Rules
+from segeval_dist.kernels.jit import Array
+from segeval_dist.measures.draws import Draws, Key, Resampled, effective
 from segeval_dist.window import Window
 
 
@@ -20,6 +24,10 @@ class Tally(ABC):
     @classmethod
     @abstractmethod
     def merge(cls, parts: Sequence[Self]) -> Self: ...
+
+    def sizes(self, cells: int) -> Array:
+        """How much each of the image's cells holds, for a tally that is kept by cell."""
+        return np.zeros(cells)
 
     # The rest is for measures that look beyond a pixel's own block.
 
@@ -96,6 +104,9 @@ class Family:
     # The family's part of a result section: `scores`, `per_class` and any keys of its own. A score that it leaves
     # out is null.
     score: Callable[[Scope], dict[str, Any]]
+    # Its scores in each draw of the bootstrap. One that it leaves out gets no interval.
+    resample: Callable[[Scope, Draws], Mapping[Key, Resampled]] | None = None
+    of_models: bool = True  # else `score` gives a part of the result by itself
 
     @property
     def needs(self) -> Needs:
@@ -108,22 +119,39 @@ def mean(values: Iterable[float | None]) -> float | None:
     return fsum(defined) / len(defined) if defined else None
 
 
-def averaged(rules: Rules, values: Mapping[tuple[str, str], tuple[int, Mapping[Any, Any]]]) -> dict[Any, Any]:
-    """Each score's mean over an image's experts, then over images by their mean labelled area.
+# By image and expert: the labelled pixels, and the scores, which may be arrays. One that is absent takes no part.
+PairScores = Mapping[tuple[str, str], tuple[int, Mapping[Any, Any]]]
 
-    `values` holds the labelled pixels and the scores, which may be arrays, by image and expert. A score that is
-    absent takes no part.
-    """
+
+def averaged(rules: Rules, values: PairScores) -> dict[Any, Any]:
+    """Each score's mean over an image's experts, then over images by their mean labelled area."""
+    return {
+        key: sum(value * weight for value, weight in terms.values()) / sum(weight for _, weight in terms.values())
+        for key, terms in _by_image(rules, values).items()
+    }
+
+
+def averaged_draws(rules: Rules, values: PairScores, draws: Draws) -> dict[Any, Resampled]:
+    """The same in each draw of whole images."""
+    resampled = {}
+    for key, terms in _by_image(rules, values).items():
+        scores, weights = map(np.array, zip(*terms.values(), strict=True))
+        taken = np.array([draws.image_counts[image] for image in terms]).T * weights
+        with np.errstate(invalid="ignore"):
+            resampled[key] = Resampled((taken / taken.sum(axis=1, keepdims=True)) @ scores, float(effective(weights)))
+    return resampled
+
+
+def _by_image(rules: Rules, values: PairScores) -> dict[Any, dict[str, tuple[Any, float]]]:
+    """By score and image: the mean over experts, and the image's weight."""
     by_image = defaultdict(list)
     for (image, _), (labelled, scores) in values.items():
         if labelled:
             by_image[image].append((labelled, scores))
-    sums: dict[Any, Any] = defaultdict(float)
-    weights: dict[Any, float] = defaultdict(float)
-    for experts in by_image.values():
+    terms: dict[Any, dict[str, tuple[Any, float]]] = defaultdict(dict)
+    for image, experts in by_image.items():
         weight = 1 if rules.equal_images else sum(labelled for labelled, _ in experts) / len(experts)
         for key in {key: None for _, scores in experts for key in scores}:
             own = [scores[key] for _, scores in experts if key in scores]
-            sums[key] = sums[key] + sum(own) / len(own) * weight
-            weights[key] += weight
-    return {key: total / weights[key] for key, total in sums.items()}
+            terms[key][image] = sum(own) / len(own), weight
+    return terms

@@ -21,7 +21,18 @@ from segeval_dist.kernels.regions import AREA, BAND_SUMS, ROWS, describe_regions
 from segeval_dist.kernels.runs import Runs
 from segeval_dist.kernels.sides import LENGTH, VALUE
 from segeval_dist.kernels.tables import factorise, sum_rows
-from segeval_dist.measures.family import Family, Needs, Scope, Score, Tallier, Tally, averaged
+from segeval_dist.measures.draws import Draws, Key, Resampled
+from segeval_dist.measures.family import (
+    Family,
+    Needs,
+    PairScores,
+    Scope,
+    Score,
+    Tallier,
+    Tally,
+    averaged,
+    averaged_draws,
+)
 from segeval_dist.measures.homogeneity_scores import NORMS, Regions, score_regions
 from segeval_dist.window import Window
 
@@ -188,10 +199,16 @@ def tally(block: Block) -> dict[PairKey, Homogeneity]:
 HOMOGENEITY = Tallier("homogeneity", tally, Needs.SONAR)
 
 
+def _values(scope: Scope) -> PairScores:
+    return {key: (own.area, own.scores) for key, own in scope.of(HOMOGENEITY).items()}
+
+
 def score(scope: Scope) -> dict[str, Any]:
-    return {
-        "scores": averaged(scope.rules, {key: (own.area, own.scores) for key, own in scope.of(HOMOGENEITY).items()})
-    }
+    return {"scores": averaged(scope.rules, _values(scope))}
+
+
+def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
+    return averaged_draws(scope.rules, _values(scope), draws)
 
 
 FAMILY = Family(
@@ -201,4 +218,5 @@ FAMILY = Family(
     SCORES,
     (HOMOGENEITY,),
     score,
+    resample,
 )

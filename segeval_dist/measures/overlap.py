@@ -1,86 +1,156 @@
-"""The overlap table: how many pixels each expert value shares with each model value, at each grade."""
+"""The overlap table: how many pixels each expert value shares with each model value, by grade, cell and zone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cache
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from segeval_dist.blocks.block import Block, Pair, PairKey, Role
+from segeval_dist.blocks.block import ZONES, Block, Pair, PairKey, Role
 from segeval_dist.blocks.labels import NONE, Labels, Samples
 from segeval_dist.campaign.rules import MAX_CLASSES, Rules
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.overlap import MIXED_SHIFT, count_overlap
-from segeval_dist.kernels.runs import codes_at
+from segeval_dist.kernels.runs import Runs, codes_at
+from segeval_dist.kernels.strata import combine
 from segeval_dist.measures.family import Needs, Tallier, Tally
+
+# The columns of a key. PLACE is the cell; in the tally of other tile sizes, it is the size.
+DRAWN, PREDICTED, GRADE, PLACE, ZONE = range(5)
+# A table may list a key several times until it is this long.
+LOOSE_ROWS = 30_000
+MOST_COUNTERS = 1 << 23
 
 
 @dataclass(frozen=True)
 class Overlap(Tally):
-    cells: Array  # a row for each cell that is not empty: expert value, model value, grade
-    counts: Array  # its pixels, and those of them in mixed tiles
-    ignored: int  # labelled pixels that `unclassified: ignore` left out
+    keys: Array
+    counts: Array  # of each key: its pixels, and those of them in mixed tiles
     overflowed: bool = False  # under `measures: all`, there were too many values to count
 
     @classmethod
-    def empty(cls, rules: Rules) -> Self:
-        return cls(np.empty((0, 3), np.int64), np.empty((0, 2), np.int64), 0)
+    def empty(cls) -> Self:
+        return cls(np.empty((0, 5), np.int64), np.empty((0, 2), np.int64))
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
-        cells = np.concatenate([part.cells for part in parts])
-        counts = np.concatenate([part.counts for part in parts])
-        if len(cells):
-            order = np.lexsort(cells.T)
-            cells = cells[order]
-            firsts = np.flatnonzero(np.append(True, (cells[1:] != cells[:-1]).any(axis=1)))
-            cells, counts = cells[firsts], np.add.reduceat(counts[order], firsts)
-        return cls(cells, counts, sum(part.ignored for part in parts), any(part.overflowed for part in parts))
+        keys, counts = np.concatenate([part.keys for part in parts]), np.concatenate([part.counts for part in parts])
+        if len(keys) > LOOSE_ROWS:
+            order = np.lexsort(keys.T)
+            keys = keys[order]
+            firsts = np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]).any(axis=1)))
+            keys, counts = keys[firsts], np.add.reduceat(counts[order], firsts)
+        return cls(keys, counts, any(part.overflowed for part in parts))
+
+    def where(self, chosen: Array) -> Self:
+        return replace(self, keys=self.keys[chosen], counts=self.counts[chosen])
+
+    def scored(self, rules: Rules) -> Self:
+        """The table keeps the unclassified even where they are ignored, for `coverage`."""
+        return self.where(self.keys[:, PREDICTED] != NONE) if rules.ignore_unclassified else self
+
+    def sizes(self, cells: int) -> Array:
+        return np.bincount(self.keys[:, PLACE], self.counts[:, 0], cells)
+
+
+class _Strata(NamedTuple):
+    """A model's runs, cut by cell and zone. Each has a row for each code."""
+
+    runs: Runs
+    predicted: Array
+    cells: Array
+    zones: Array
 
 
 def tally_overlap(block: Block) -> dict[PairKey, Overlap]:
-    areas = {key: _count(key, pair, block.rules) for key, pair in block.pairs.items()}
-    return areas | {
-        PairKey(model, expert): _count_samples(samples, predicted, block.rules)
-        for expert, samples in block.samples.items()
-        for model, predicted in block.named(Role.MODEL).items()
+    strata = cache(lambda model: _stratify(block, model))
+    tallies = {
+        key: _count(key, pair, strata(pair.model), block.rules, block.rules.tile)
+        for key, pair in block.all_pairs.items()
+    }
+    return tallies | {
+        key: _count_samples(block, samples, model, block.rules.tile) for key, samples, model in _points(block)
     }
 
 
-def _count_samples(samples: Samples, model: Labels, rules: Rules) -> Overlap:
-    predicted = model.palette[codes_at(model.runs, samples.rows, samples.columns)]
-    scored = (predicted != NONE) | (not rules.ignore_unclassified)
-    rows, columns, drawn, grades = (column[scored] for column in samples)
-    tiles = np.unique(rows // rules.tile << 32 | columns // rules.tile, return_inverse=True)[1]
-    classes_in = np.bincount(np.unique(np.array([tiles, drawn]), axis=1)[0])
-    cells, counts = (
-        np.array([drawn, predicted[scored], grades]).T,
-        np.array([np.ones_like(drawn), classes_in[tiles] > 1]).T,
-    )
-    return Overlap.merge([Overlap(cells, counts, int((~scored).sum()))])
+def tally_other_tiles(block: Block) -> dict[PairKey, Overlap]:
+    by_key: dict[PairKey, list[Overlap]] = {}
+    strata = cache(lambda model: _stratify(block, model))
+    for tile in block.rules.other_tiles:
+        tallies = {key: _count(key, pair, strata(pair.model), block.rules, tile) for key, pair in block.pairs.items()}
+        tallies |= {key: _count_samples(block, samples, model, tile) for key, samples, model in _points(block)}
+        for key, tally in tallies.items():
+            tally.keys[:, PLACE] = tile
+            by_key.setdefault(key, []).append(tally)
+    return {key: Overlap.merge(tallies) for key, tallies in by_key.items()}
 
 
-def _count(key: PairKey, pair: Pair, rules: Rules) -> Overlap:
-    expert, model = pair.expert, pair.model
-    if max(expert.palette.size, model.palette.size) > MAX_CLASSES + 1:
+def _points(block: Block) -> Iterator[tuple[PairKey, Samples, Labels]]:
+    for expert, samples in block.samples.items():
+        for name, model in block.named(Role.MODEL).items():
+            yield PairKey(name, expert), samples, model
+
+
+def _stratify(block: Block, model: Labels) -> _Strata:
+    runs, predicted = model.runs, model.palette
+    cells, zones = np.zeros(predicted.size, np.int64), np.full(predicted.size, NONE)
+    if block.rules.cells.total > 1:
+        runs, earlier, cells = combine(runs, block.cell_runs)
+        predicted, zones = predicted[earlier], zones[earlier]
+    if layer := block.layers.get(ZONES):
+        runs, earlier, zone = combine(runs, layer.runs)
+        predicted, cells, zones = predicted[earlier], cells[earlier], layer.palette[zone]
+    return _Strata(runs, predicted, cells, zones)
+
+
+def _count(key: PairKey, pair: Pair, strata: _Strata, rules: Rules, tile: int) -> Overlap:
+    if max(pair.expert.palette.size, pair.model.palette.size) > MAX_CLASSES + 1:
         if rules.lenient:
-            return replace(Overlap.empty(rules), overflowed=True)
-        raise too_many_classes(f"model '{key.model}' or the expert '{key.expert}'")
-    counts = np.zeros((expert.palette.size, model.palette.size, len(rules.weights) + 1), np.int64)
-    count_overlap(expert.runs, model.runs, pair.grades.runs, rules.tile, counts)
-    counts[0] = 0
-    drawn, predicted, grades = filled = counts.nonzero()
-    cells = np.array([expert.palette[drawn], model.palette[predicted], grades]).T
-    mixed, pixels = np.divmod(counts[filled], 1 << MIXED_SHIFT)
-    return Overlap(cells, np.array([pixels, mixed]).T, pair.ignored)
+            return replace(Overlap.empty(), overflowed=True)
+        raise too_many_classes(f"model '{key.model or key.beside}' or the expert '{key.expert}'")
+    parts = list(_count_layer(pair.expert, pair.grades, strata, len(rules.weights), tile))
+    if pair.ignored is not None:
+        parts += _count_layer(pair.ignored, pair.grades, strata, len(rules.weights), 1)
+    return parts[0] if len(parts) == 1 else Overlap.merge(parts)
+
+
+def _count_layer(expert: Labels, grades: Labels, strata: _Strata, graded: int, tile: int) -> Iterator[Overlap]:
+    """In several goes if the counters for all strata would not fit. A spare one takes the others."""
+    total, step = strata.predicted.size, max(MOST_COUNTERS // (expert.palette.size * (graded + 1)), 1)
+    for first in range(0, total, step):
+        runs, size = strata.runs, min(step, total - first)
+        if size < total:
+            runs = runs._replace(codes=np.minimum((runs.codes - first).view(np.uint32), size).view(np.int32))
+        counts = np.zeros((expert.palette.size, size + 1, graded + 1), np.int64)
+        count_overlap(expert.runs, runs, grades.runs, tile, counts)
+        counts[0] = counts[:, size] = 0
+        drawn, own, grade = filled = counts.nonzero()
+        mixed, pixels = np.divmod(counts[filled], 1 << MIXED_SHIFT)
+        own = own + first
+        keys = [expert.palette[drawn], strata.predicted[own], grade, strata.cells[own], strata.zones[own]]
+        yield Overlap(np.array(keys).T, np.array([pixels, mixed]).T)
+
+
+def _count_samples(block: Block, samples: Samples, model: Labels, tile: int) -> Overlap:
+    rows, columns, drawn, grades = samples
+    zones = block.layers.get(ZONES) or Labels.uniform(block.window.shape)
+    predicted, zone = (layer.palette[codes_at(layer.runs, rows, columns)] for layer in (model, zones))
+    scored = (predicted != NONE) | (not block.rules.ignore_unclassified)
+    tiles = np.unique(rows // tile << 32 | columns // tile, return_inverse=True)[1]
+    classes_in = np.bincount(np.unique(np.array([tiles, drawn])[:, scored], axis=1)[0], minlength=tiles.size)
+    cells = block.rules.cells.at(rows + block.window.top, columns + block.window.left)
+    keys = np.array([drawn, predicted, grades, cells, zone]).T
+    return Overlap(keys, np.array([np.ones_like(drawn), classes_in[tiles] > 1]).T)
 
 
 def too_many_classes(owner: str) -> InputError:
     return InputError(
         f"The {owner} has more than {MAX_CLASSES} different values, too many for a confusion matrix. If they are "
-        "region ids, leave `confusion` and `emeasure` out of `measures`."
+        "region ids, leave `confusion`, `emeasure` and `experts` out of `measures`."
     )
 
 
 OVERLAP = Tallier("overlap", tally_overlap, Needs.LABELS)
+OTHER_TILES = Tallier("overlap at other tile sizes", tally_other_tiles, Needs.LABELS)

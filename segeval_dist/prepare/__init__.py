@@ -1,1 +1,1 @@
-"""Before any scoring: drafting a campaign, checking it, and converting its layers."""
+"""Before any scoring: drafting a campaign, checking it, converting its layers, and merging its experts."""

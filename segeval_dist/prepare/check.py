@@ -19,7 +19,7 @@ from segeval_dist.layers.geo import Georef, crs_name, lattice
 from segeval_dist.layers.grid import Grid
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.legend import UNKNOWN
-from segeval_dist.layers.opening import open_sources, place_image
+from segeval_dist.layers.opening import open_sources, place_image, zone_names
 from segeval_dist.layers.rasters.census import OTHERS, Census, add_census, take_census
 from segeval_dist.layers.rasters.pictures import BLENDED, looks_blended
 from segeval_dist.layers.rasters.raster import Raster
@@ -72,14 +72,17 @@ class Check:
             facts = {"grid": _own_grid(source)} | ({"overlap": overlaps[key]} if key in overlaps else {})
             model = self.campaign.images[name].predictions.get(key.name) if key.role is Role.MODEL else None
             if key.role is not Role.SONAR and not (model and model.probability):
-                names = (
-                    self.campaign.rules.classes
-                    if key.role in (Role.EXPERT, Role.MODEL)
-                    else tuple(self.campaign.grades)
-                )
-                names = None if key.role in LINKS else names
+                names = self._names(name, key, source)
                 facts |= self._values(source, names) if isinstance(source, RasterSource) else _features(source, names)
             yield from (f"    {label + ':':9}{text}" for label, text in facts.items())
+
+    def _names(self, image: str, key: LayerKey, source: Source) -> tuple[str, ...] | None:
+        """What a layer's codes from 1 on stand for."""
+        if key.role is Role.ZONES:
+            return tuple((zone_names(self.campaign.images[image], {key: source}) or {}).values()) or None
+        if key.role in (Role.EXPERT, Role.MODEL):
+            return self.campaign.rules.classes
+        return None if key.role in LINKS else tuple(self.campaign.grades)
 
     def _measure(self, image: Image) -> None:
         whole, sizes = Window.of(image.shape), choose_sizes(image, self.campaign.tile, None)

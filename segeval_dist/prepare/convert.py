@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from segeval_dist.blocks.block import LINKS, SONAR, LayerKey, Role
+from segeval_dist.blocks.block import LINKS, SONAR, ZONES, LayerKey, Role
 from segeval_dist.campaign import Campaign, LayerSpec
 from segeval_dist.campaign.settings import Settings
 from segeval_dist.engine.runners import Inline, Runner
@@ -40,7 +40,7 @@ def convert_campaign(campaign: Campaign, images: Sequence[str], only: Sequence[s
     known = {key.name for name in images for key in layer_specs(campaign.images[name])}
     for name in set(only) - known:
         raise InputError(f"{campaign.source}: there is no layer '{name}'. {suggest(name, sorted(known))}")
-    with _drafted(out) as folder, start() as runner:
+    with drafted(out) as folder, start() as runner:
         folder.mkdir()
         entries = {name: _convert_image(campaign, name, opener, only, folder, runner) for name in images}
         if not any(folder.iterdir()):
@@ -48,9 +48,7 @@ def convert_campaign(campaign: Campaign, images: Sequence[str], only: Sequence[s
                 f"{campaign.source}: no labelled image has a map called {' or '.join(only) or 'anything'}."
             )
         if not only:
-            settings = {
-                key: getattr(campaign, key) for key in Settings.model_fields if key in campaign.model_fields_set
-            }
+            settings = settings_of(campaign)
             (folder / "campaign.yaml").write_text(campaign_text(settings | {"images": entries}), encoding="utf-8")
 
 
@@ -76,13 +74,13 @@ def convert_file(
     if placed.gives_points("layer"):
         raise InputError(f"{spec.path}: points stay points, as two in one pixel both count. Use the file as it is.")
     coding = _coding(campaign, key, sources[key])
-    with _drafted(out) as path, start() as runner:
+    with drafted(out) as path, start() as runner:
         write_labels(runner, placed, key, coding, path)
     return coding
 
 
 @contextmanager
-def _drafted(out: Path) -> Iterator[Path]:
+def drafted(out: Path) -> Iterator[Path]:
     """A half-written Zarr would read as partly unlabelled, so it gets its name only once it is whole."""
     check_writable(out.parent)
     if out.exists() and (out.is_file() or any(out.iterdir()) or out.samefile(Path.cwd())):
@@ -105,12 +103,12 @@ def _convert_image(
     """Return the image's entry in the new campaign."""
     spec = campaign.images[name]
     if not spec.present_experts and not (spec.sonar and reads_sonar(campaign)):
-        return dict(_with_full_paths(spec, campaign.folder))
+        return dict(full_paths(spec, campaign.folder))
     sources = open_sources(campaign, name, opener)
     image, grid = place_image(campaign, name, sources)
     entry: dict[str, Any] = {"predictions": dict.fromkeys(campaign.models), "experts": {}}
     for key, source in sources.items():
-        path = f"{_file_name(name)}/{'sonar' if key == SONAR else f'{key.role}-{_file_name(key.name)}'}.zarr"
+        path = f"{file_name(name)}/{'sonar' if key == SONAR else f'{key.role}-{file_name(key.name)}'}.zarr"
         if only and key.name not in only:
             continue
         wanted = key.role is Role.MODEL and (model := spec.predictions[key.name]) and model.probability
@@ -120,12 +118,17 @@ def _convert_image(
                 entry["predictions"][key.name] = {"path": path, "probability": wanted, "nodata": nodata}
             else:
                 entry["sonar"] = {"path": path, "nodata": nodata}
+        elif key == ZONES:
+            names = image.zone_names
+            coding = _narrowest(list(names), legend=names) if names else _coding(campaign, key, source)
+            write_labels(runner, image, key, coding, folder / path)
+            entry["zones"] = {"path": path} | ({"classes": dict(names)} if names else {})
         elif key.role is not Role.MODEL and image.gives_points(key.name):
             if grid.extent[:2] != (0, 0) and (grid.georef is None or source.crs == PIXELS):
                 raise InputError(
                     f"{source.name}: its pixel positions would shift, as the grid was extended. Name a `grid`."
                 )
-            entry["experts"][key.name] = _with_full_paths(spec.experts[key.name], campaign.folder)
+            entry["experts"][key.name] = full_paths(spec.experts[key.name], campaign.folder)
         else:
             write_labels(runner, image, key, _coding(campaign, key, source), folder / path)
             _enter(entry, key, path, spec.present_experts)
@@ -144,33 +147,40 @@ def _enter(entry: dict[str, Any], key: LayerKey, path: str, experts: dict[str, A
         entry["experts"][key.name][key.role.value] = path
 
 
-def _with_full_paths(spec: Any, folder: Path) -> Any:
+def full_paths(spec: Any, folder: Path) -> Any:
     """A section of the campaign as plain data, valid from any folder."""
     if isinstance(spec, dict):
-        return {name: _with_full_paths(part, folder) for name, part in spec.items()}
+        return {name: full_paths(part, folder) for name, part in spec.items()}
     if not hasattr(spec, "model_fields_set"):
         return spec
     keys = {
-        key: _with_full_paths(getattr(spec, key), folder)
-        for key in type(spec).model_fields
-        if key in spec.model_fields_set
+        key: full_paths(getattr(spec, key), folder) for key in type(spec).model_fields if key in spec.model_fields_set
     }
     return keys | ({"path": store_at(spec.path, folder).root} if isinstance(spec, LayerSpec) and spec.path else {})
 
 
-def _file_name(name: str) -> str:
+def file_name(name: str) -> str:
     """Distinct names stay distinct, and none can leave the folder."""
     return quote(name, safe=" ").replace(".", "%2E")
+
+
+def settings_of(campaign: Campaign) -> dict[str, Any]:
+    """Those that its file gives."""
+    given = (key for key in Settings.model_fields if key in campaign.model_fields_set)
+    return {key: full_paths(getattr(campaign, key), campaign.folder) for key in given}
+
+
+def class_coding(campaign: Campaign) -> Coding:
+    classes = campaign.classes or {}
+    values = tuple(int(parse_colour(code) or 0) if isinstance(code, str) else int(code) for code in classes)
+    return _narrowest(values, values=values, legend=dict(zip(values, classes.values(), strict=True)))
 
 
 def _coding(campaign: Campaign, key: LayerKey, source: Source) -> Coding:
     if key.role in (Role.GRADES, Role.BOUNDARY_GRADES):
         return Coding(np.dtype(np.uint8), 0, legend=dict(enumerate(campaign.grades, 1)))
-    if campaign.classes is not None and key.role not in LINKS:
-        values = tuple(
-            int(parse_colour(code) or 0) if isinstance(code, str) else int(code) for code in campaign.classes
-        )
-        return _narrowest(values, values=values, legend=dict(zip(values, campaign.classes.values(), strict=True)))
+    if campaign.classes is not None and key.role not in (*LINKS, Role.ZONES):
+        return class_coding(campaign)
     if not isinstance(source, RasterSource):
         return _narrowest(source.palette[1:].tolist())
     dtype = source.raster.dtype.newbyteorder("=")

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.campaign.rules import MAX_CLASSES
 from segeval_dist.errors import InputError
 from segeval_dist.measures import ImageTallies
+from segeval_dist.measures.experts import Panel
 from segeval_dist.measures.overlap import Overlap, too_many_classes
 from segeval_dist.values import are_other_codes, value_text
 
@@ -13,15 +16,20 @@ from segeval_dist.values import are_other_codes, value_text
 def classes_found(source: str, tallies: ImageTallies, has_colours: bool, has_unsigned: bool) -> dict[int, str]:
     drawn: dict[str, set[int]] = defaultdict(set)
     predicted: dict[str, set[int]] = defaultdict(set)
+    agreed: set[int] = set()
     for image_tallies in tallies.values():
         for key, tally in image_tallies.items():
-            if isinstance(tally, Overlap):
+            if isinstance(tally, Panel):
+                if tally.overflowed:
+                    raise too_many_classes("panel of experts")
+                agreed.update(tally.votes)
+            elif isinstance(tally, Overlap) and not key.beside:
                 if tally.overflowed:
                     raise too_many_classes(f"model '{key.model}' or the expert '{key.expert}'")
-                drawn[key.expert].update(tally.cells[:, 0].tolist())
-                predicted[key.model].update(set(tally.cells[:, 1].tolist()) - {NONE})
+                drawn[key.expert].update(np.unique(tally.keys[:, 0]).tolist())
+                predicted[key.model].update(set(np.unique(tally.keys[:, 1]).tolist()) - {NONE})
     values = sorted(
-        set().union(*drawn.values(), *predicted.values()), key=lambda value: value % 2**64 if has_unsigned else value
+        agreed.union(*drawn.values(), *predicted.values()), key=lambda value: value % 2**64 if has_unsigned else value
     )
     if len(values) > MAX_CLASSES:
         raise too_many_classes("campaign")

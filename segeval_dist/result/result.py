@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from segeval_dist.result.digest import summarise
 from segeval_dist.result.files import write_files
 from segeval_dist.result.schema import result_schema
 from segeval_dist.result.summary import Summary
@@ -37,7 +38,7 @@ class Result:
 
     @property
     def summary(self) -> Summary:
-        return Summary.of(self._document)
+        return summarise(self._document)
 
     def __repr__(self) -> str:
         return self.summary.text()

@@ -11,21 +11,55 @@ Json = dict[str, Any]
 _TEXT = {"type": "string"}
 _COUNT = {"type": "integer", "minimum": 0}
 _AMOUNT = {"type": "number", "minimum": 0}
+_MAYBE = {"type": ["number", "null"]}
+_INTERVAL = {"type": ["array", "null"], "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
 
 
 def result_schema() -> Json:
     section = {"$ref": "#/$defs/section"}
     model = section | _record(by_image=_by_name(section), by_expert=_by_name(section))
-    return {
+    model["properties"] |= {
+        "by_zone": _by_name(section),
+        "intervals": _by_name(_INTERVAL),
+        "per_class_intervals": _by_name(_by_name(_INTERVAL)),
+        "interval_notes": _by_name(_TEXT),
+    }
+    schema: Json = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "segeval result",
         **_record(format={"const": FORMAT}, campaign=_TEXT, classes=_list(_TEXT), models=_by_name(model), run=_run()),
         "$defs": {"section": _section()},
     }
+    schema["properties"] |= {"experts": _experts(), **_trust()}
+    return schema
+
+
+def _experts() -> Json:
+    scores = {score.key: _score(score) for score in FAMILIES["experts"].scores}
+    matrices = _record(weighted=_list(_list(_AMOUNT)), pixels=_list(_list(_COUNT)))
+    agreement = {key: scores[key] for key in ("expert_agreement", "expert_kappa")}
+    beside = _record(scores=_by_name(_MAYBE), models=_by_name(_by_name(_MAYBE)))
+    return _record(
+        **scores | {"auto_conflict": _by_name(scores["auto_conflict"])},
+        pairs=_list(_record(a=_TEXT, b=_TEXT, **agreement, confusion=matrices)),
+        class_agreement=_by_name(_MAYBE),
+        disputed_classes=_list(_record(classes=_list(_TEXT), share=_AMOUNT)),
+        disputed_places=_list(_record(image=_TEXT, row=_COUNT, column=_COUNT, size=_COUNT, disagreement=_AMOUNT)),
+        ceiling={"anyOf": [{"type": "null"}, {"allOf": [beside, _record(by_expert=_by_name(beside))]}]},
+    )
+
+
+def _trust() -> Json:
+    outcome = _record(scores=_by_name(_by_name(_MAYBE)), ranking=_by_name(_list(_TEXT)))
+    return {
+        "comparisons": _list(_record(a=_TEXT, b=_TEXT, score=_TEXT, difference=_MAYBE, interval=_INTERVAL, p=_MAYBE)),
+        "resampling": _record(unit={"enum": ["cells", "images"]}, units=_COUNT, draws=_COUNT, seed=_COUNT),
+        "sensitivity": _record(grades=_by_name(outcome), tiles=_by_name(outcome)),
+    }
 
 
 def _section() -> Json:
-    scores = [score for family in FAMILIES.values() for score in family.scores]
+    scores = [score for family in FAMILIES.values() if family.of_models for score in family.scores]
     overall, per_class = (
         {
             "type": "object",

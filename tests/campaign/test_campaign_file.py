@@ -70,7 +70,7 @@ def test_anchors_and_merge_keys(load):
         ("self: 1\n" + IMAGES, "unknown key 'self'"),
         ("name: bay\n", "images: this is required"),
         (IMAGES + "  other:\n    experts: {a: b.zarr}\n", "line 5: .*'cnn' is missing.*`cnn: null`"),
-        (IMAGES.replace("{cnn: cnn.zarr}", ""), "nothing to score"),
+        ("sensitivity: {grades: {mine: [1, 0.5]}}\n" + IMAGES, "one weight for each of the 3"),
         (IMAGES.replace("a.zarr", "{nodata: 0}"), "path: this is required"),
         (IMAGES.replace("a.zarr", "{path: a, offset: 3}"), "offset: .*row, column"),
         (IMAGES.replace("a.zarr", "{path: a, default_grade: shure}"), "Did you mean 'sure'"),

@@ -220,7 +220,7 @@ def test_what_the_inputs_cannot_support_is_an_error_or_left_out(score):
             score(measures=measures, images={"i": image})
     run = score(measures="all", images={"i": labelled})["run"]
     assert run["settings"]["measures"] == ["boundary", "distance", "partition"]
-    assert set(run["measures_left_out"]) == {"confusion", "emeasure", "homogeneity"}
+    assert set(run["measures_left_out"]) == {"confusion", "emeasure", "homogeneity", "experts"}
     sections = score(measures="all", images={"i": labelled, "new": bare})["models"]["m"]["by_image"]
     assert [(own["scores"]["rand"], own["scores"]["levine_nazif"]) for own in sections.values()] == [
         (1, None),

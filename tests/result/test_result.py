@@ -44,7 +44,9 @@ def test_the_published_schema_is_current():
 
 def test_the_result_holds_exactly_the_catalogues_scores(result):
     model = result.to_dict()["models"]["cnn"]
-    assert {*model["scores"], *model["per_class"]["rock"]} == set(SCORES)
+    assert {*model["scores"], *model["per_class"]["rock"], *(set(result.to_dict()["experts"]) & set(SCORES))} == set(
+        SCORES
+    )
 
 
 def test_experts_and_images_appear_only_where_there_are_labels(result):

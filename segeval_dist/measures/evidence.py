@@ -1,0 +1,38 @@
+"""Evidence theory for mass functions that hold only single classes and the whole frame Θ."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from segeval_dist.kernels.jit import Array
+
+
+class Masses(NamedTuple):
+    classes: Array  # with the classes on the last axis
+    frame: Array
+    conflict: Array  # the mass of the empty set
+
+    @classmethod
+    def of(cls, classes: Array) -> "Masses":
+        frame = np.maximum(1 - classes.sum(axis=-1), 0)
+        return cls(classes, frame, np.zeros_like(frame))
+
+    def pignistic(self) -> Array:
+        """All 0 under total conflict."""
+        shares = self.classes + self.frame[..., None] / self.classes.shape[-1]
+        total = shares.sum(axis=-1, keepdims=True)
+        return np.asarray(shares / np.where(total > 0, total, 1))
+
+
+def conjoin(sources: Iterable[Array]) -> Masses:
+    """The unnormalised conjunctive combination. Its cost is linear in the classes."""
+    first, *others = map(Masses.of, sources)
+    classes, frame, conflict = first
+    for other in others:
+        # Summed from the clashing products, so that agreement gives exactly 0.
+        against = other.classes.sum(axis=-1, keepdims=True) - other.classes
+        conflict = conflict + (classes * against).sum(axis=-1)
+        classes = classes * (other.classes + other.frame[..., None]) + frame[..., None] * other.classes
+        frame = frame * other.frame
+    return Masses(classes, frame, conflict)

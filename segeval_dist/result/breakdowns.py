@@ -1,0 +1,65 @@
+"""The confusion scores again from the same tallies: by zone, under other grade weights, and at other tile sizes."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from segeval_dist.blocks.labels import NONE
+from segeval_dist.measures import SCORES
+from segeval_dist.measures.confusion import pooled_overlap, score_overlap
+from segeval_dist.measures.family import Scope
+from segeval_dist.measures.overlap import OTHER_TILES, OVERLAP, PLACE, ZONE, Overlap
+
+Json = dict[str, Any]
+
+
+def by_zone(scope: Scope, names: Mapping[str, Mapping[int, str]]) -> Json:
+    """`names` are each image's zones by value. A value without a name is its own."""
+    parts = defaultdict(list)
+    for (image, _), overlap in scope.of(OVERLAP).items():
+        zones = overlap.keys[:, ZONE]
+        for zone in np.unique(zones[zones != NONE]).tolist():
+            parts[names[image].get(zone, str(zone))].append(overlap.where(zones == zone))
+    return {name: score_overlap(Overlap.merge(own), scope) for name, own in parts.items()}
+
+
+def sensitivity(scopes: Mapping[str, Scope], schemes: Mapping[str, Sequence[Fraction]]) -> Json:
+    """`scopes` are the models' whole ones."""
+    rules = next(iter(scopes.values())).rules
+    first = rules.weights[0]
+    usual = {
+        "as given": rules.weights,
+        "equal": [first] * len(rules.weights),
+        "steeper": [weight * weight / first for weight in rules.weights],
+        "surest only": [first, *[Fraction(0)] * (len(rules.weights) - 1)],
+    }
+    overlaps = {model: pooled_overlap(scope, OVERLAP) for model, scope in scopes.items()}
+    grades = {
+        name: {"weights": list(map(float, weights))} | _outcome(scopes, overlaps, weights=tuple(weights))
+        for name, weights in (usual | dict(schemes)).items()
+    }
+    others = {model: pooled_overlap(scope, OTHER_TILES) for model, scope in scopes.items()}
+    tiles = {
+        str(tile): _outcome(
+            scopes, {model: own.where(own.keys[:, PLACE] == tile) for model, own in others.items()}, tile=tile
+        )
+        for tile in rules.other_tiles
+    }
+    return {"grades": grades, "tiles": tiles}
+
+
+def _outcome(scopes: Mapping[str, Scope], overlaps: Mapping[str, Overlap], **changes: Any) -> Json:
+    scores = {
+        model: score_overlap(overlaps[model], scope._replace(rules=replace(scope.rules, **changes)))["scores"]
+        for model, scope in scopes.items()
+    }
+
+    def ranked(key: str) -> list[str]:
+        defined = [model for model in scores if scores[model][key] is not None]
+        return sorted(defined, key=lambda model: abs(scores[model][key] - SCORES[key].best))
+
+    return {"scores": scores, "ranking": {key: ranked(key) for key in next(iter(scores.values()))}}
