@@ -24,7 +24,7 @@ from segeval_dist.result.scoring import Scorer, Tallied
 from segeval_dist.window import Window
 
 # Images, and their side. Patches are about 50 pixels wide.
-KINDS = [(1, 1024), (4, 512), (12, 384), (40, 256)]
+KINDS = [(1, 1024), (6, 384), (40, 160)]
 PATCH_SIZE = 55
 KEYS = ["accuracy", "mean_gcr", "mean_iou", "kappa", "wdc", "fd", "rock/gcr"]
 
@@ -38,7 +38,7 @@ def simulate(images: int, side: int, seed: int) -> Survey:
     """One expert, and two models that are equally good."""
     layers = {}
     for number in range(images):
-        scene = Scene(1000 * seed + number, Window.of((side, side)), PATCH_SIZE)
+        scene = Scene(10**6 + 1000 * seed + number, Window.of((side, side)), PATCH_SIZE)
         labels, grades = scene.expert(0)
         predictions = {"a": scene.model(0, 2), "b": scene.model(1, 2)}
         layers[str(number)] = {"predictions": predictions, "experts": {"e": {"path": labels, "grades": grades}}}
@@ -85,7 +85,7 @@ def false_alarms(surveys: list[Survey], key: str) -> float:
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--surveys", type=int, default=400, help="of each kind")
+    parser.add_argument("--surveys", type=int, default=300, help="of each kind")
     count = parser.parse_args().surveys
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     compared = [key for key in KEYS if "/" not in key]

@@ -1,5 +1,7 @@
 """The main job beside two Dask scripts: `python -m benchmarks.main_job`."""
 
+import statistics
+import time
 from argparse import ArgumentParser
 from functools import partial
 from pathlib import Path
@@ -10,10 +12,11 @@ from benchmarks.surveys import DEFAULT_FOLDER, survey
 from benchmarks.timing import THREADS, command_seconds, header, machine, measure, row
 
 
-def product(campaign: Path) -> dict[str, float]:
+def product(campaign: Path, intervals: bool = True) -> dict[str, float]:
     import segeval_dist
 
-    return segeval_dist.evaluate(campaign, workers=THREADS).to_dict()["models"]["model"]["scores"]
+    loaded = segeval_dist.Campaign.load(campaign).model_copy(update={"intervals": intervals})
+    return segeval_dist.evaluate(loaded, workers=THREADS).to_dict()["models"]["model"]["scores"]
 
 
 def script(kind: str, campaign: Path) -> dict[str, float]:
@@ -45,6 +48,16 @@ def compare(title: str, campaign: Path, small: Path, repeats: int) -> None:
     )
 
 
+def cost_of_intervals(campaign: Path) -> float:
+    """Runs with and without them take turns, so that a drift in the machine's speed hits both."""
+    seconds: dict[bool, list[float]] = {True: [], False: []}
+    for intervals in (True, False) * 9:
+        started = time.perf_counter()
+        product(campaign, intervals)
+        seconds[intervals].append(time.perf_counter() - started)
+    return statistics.median(seconds[True]) / statistics.median(seconds[False]) - 1
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DEFAULT_FOLDER, help="where the surveys are kept")
@@ -61,7 +74,8 @@ def main(arguments: list[str] | None = None) -> None:
     header("survey", "boundary: model, expert", "segeval", "tuned", "usual", "× tuned", "× usual", "command")
     for title, campaign in cases.items():
         compare(title, campaign, small, options.repeats)
-    print(f"\n`segeval --help`: {command_seconds('--help', repeats=options.repeats):.2f} s")
+    print(f"\nIntervals add {cost_of_intervals(survey(options.data, options.side)):.1%} to the first row")
+    print(f"`segeval --help`: {command_seconds('--help', repeats=options.repeats):.2f} s")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import families, formats, main_job
+from benchmarks import coverage, families, formats, main_job
 from benchmarks.surveys import survey
 
 
@@ -27,3 +27,9 @@ def test_each_familys_libraries_compute_the_same_scores(tmp_path, name):
     for library in contest.libraries:
         theirs = families.run(contest, library, folder, 2)
         assert theirs == pytest.approx({key: ours[key] for key in theirs}, rel=1e-4)
+
+
+def test_the_coverage_simulation_runs():
+    surveys = [coverage.simulate(2, 320, seed) for seed in range(4)]
+    covered, width = coverage.coverage_of(surveys, "accuracy", coverage.true_values(surveys)["accuracy"])
+    assert covered >= 0.5 and width > 0.5

@@ -46,7 +46,7 @@ def overall_rates(sums: Sums, by_class: dict[str, Array]) -> dict[str, Array]:
     right, total, (mixed_right, mixed) = sums.right.sum(axis=1), drawn.sum(axis=1), sums.mixed.T
     chance, surplus = (drawn * predicted).sum(axis=1), np.maximum(drawn - predicted, 0).sum(axis=1)
     gain = right * total - chance
-    spread = (total**2 - (drawn**2).sum(axis=1)) * (total**2 - (predicted**2).sum(axis=1))
+    spread = (total**2 - (drawn**2).sum(axis=1)) * (predicted.sum(axis=1) ** 2 - (predicted**2).sum(axis=1))
     mcc = np.sqrt(np.abs(np.nan_to_num(share(gain**2, spread)))) * np.where(gain < 0, -1, 1)
     perfect = np.where(total == 0, np.nan, 1)
     return {

@@ -14,6 +14,9 @@ from segeval_dist.measures.draws import Key, Resampled
 # With fewer effective units than this, or more undefined draws than that share, an interval would not be honest.
 LEAST_UNITS = 6
 MOST_UNDEFINED = 0.02
+# Neighbouring units share the patches along their borders, and rare classes sit in few of them, so the draws spread
+# too little. `benchmarks/coverage.py` shows what this allowance achieves.
+ALLOWANCE = 1.15
 
 Json = dict[str, Any]
 
@@ -69,7 +72,7 @@ def _difference(key: str, a: str, b: str, difference: float, draws: Mapping[str,
     paired = Resampled(first.values - second.values, min(first.units, second.units))
     if _obstacle(paired, True):
         return entry
-    error = float(np.nanstd(paired.values)) * sqrt(paired.units / (paired.units - 1))
+    error = ALLOWANCE * float(np.nanstd(paired.values)) * sqrt(paired.units / (paired.units - 1))
     # Differences this small are rounding.
     p = 1.0 if abs(difference) < 1e-12 else float(2 * stdtr(paired.units - 1, -abs(difference) / max(error, 1e-12)))
     return entry | {"interval": list(_interval(paired, difference)), "p": p}
@@ -89,5 +92,6 @@ def _obstacle(drawn: Resampled | None, pooled: bool) -> str | None:
 def _interval(drawn: Resampled, value: float) -> tuple[float, float]:
     """Percentiles, widened as Student's t widens a normal interval. Plain ones are too narrow for few units."""
     tail = ndtr(stdtrit(drawn.units - 1, 0.025) * sqrt(drawn.units / (drawn.units - 1)))
-    low, high = np.quantile(drawn.values[drawn.values == drawn.values], [tail, 1 - tail]).tolist()
-    return min(low, value), max(high, value)
+    low, middle, high = np.quantile(drawn.values[drawn.values == drawn.values], [tail, 0.5, 1 - tail]).tolist()
+    # Taken around the score itself, as the draws repeat whatever bias it has.
+    return value - ALLOWANCE * (middle - low), value + ALLOWANCE * (high - middle)

@@ -17,7 +17,7 @@ _INTERVAL = {"type": ["array", "null"], "items": {"type": "number"}, "minItems":
 
 def result_schema() -> Json:
     section = {"$ref": "#/$defs/section"}
-    model = section | _record(by_image=_by_name(section), by_expert=_by_name(section))
+    model: Json = section | _record(by_image=_by_name(section), by_expert=_by_name(section))
     model["properties"] |= {
         "by_zone": _by_name(section),
         "intervals": _by_name(_INTERVAL),

@@ -135,8 +135,5 @@ def _sizes(image: Tallied) -> Array:
     for key, tally in image.tallies.items():
         if key.model and not key.beside and key.tallier != OTHER_TILES.name:
             by_tallier[key.tallier] += tally.sizes(image.cells.total)
-    return (
-        by_tallier[OVERLAP.name]
-        if OVERLAP.name in by_tallier
-        else sum(by_tallier.values(), np.zeros(image.cells.total))
-    )
+    labelled = by_tallier[OVERLAP.name]
+    return labelled if labelled.any() else sum(by_tallier.values(), labelled)

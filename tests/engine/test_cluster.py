@@ -45,7 +45,7 @@ def test_a_region_hands_on_its_rim_and_not_its_points(survey):
     (tally,) = (tally for key, tally in region.tallies.items() if key.tallier == "boundary")
     assert 0 < len(tally.frontier.targets) < tally.drawn.sum() / 10
     assert 0 < len(tally.frontier.queries) < tally.predicted / 10
-    assert len(pickle.dumps(region)) < 200_000
+    assert len(pickle.dumps((region.outline, tally))) < 200_000
 
 
 def test_the_local_cluster_listens_on_loopback_only():

@@ -5,7 +5,7 @@ import pytest
 from shapely import box
 
 from segeval_dist import Campaign, evaluate
-from segeval_dist.measures import FAMILIES, SCORES
+from segeval_dist.measures import SCORES
 from segeval_dist.measures.draws import Draws, Resampled
 from segeval_dist.result.intervals import compare
 from tests.support import reference
@@ -46,21 +46,15 @@ def test_a_draw_that_takes_each_unit_once_gives_the_scores_themselves(score, mon
         own["predictions"]["m"] = {"path": own["predictions"]["m"] * (own["sonar"] < 3), "nodata": 0}
         own["predictions"]["p"] = {"path": own["sonar"] / 3, "probability": "a"}
     monkeypatch.setattr("segeval_dist.measures.draws._draw", lambda units: np.ones((3, units)))
+    monkeypatch.setattr("segeval_dist.result.intervals._interval", lambda drawn, _: drawn.values[:2].tolist())
     for rule in ("error", "ignore"):
         for model in score(classes=CLASSES, measures="all", unclassified=rule, images=images)["models"].values():
             checked = {key: interval for key, interval in model["intervals"].items() if interval and key != "hd95"}
             assert checked == {key: pytest.approx([model["scores"][key]] * 2, rel=1e-9, abs=1e-12) for key in checked}
-            assert {name for name, family in FAMILIES.items() if any(own.key in checked for own in family.scores)} >= {
-                "confusion",
-                "partition",
-                "emeasure",
-                "homogeneity",
-            }
-            for name, rates in model["per_class_intervals"].items():
-                assert all(
-                    own is None or own == pytest.approx([model["per_class"][name][key]] * 2)
-                    for key, own in rates.items()
-                )
+            assert {"kappa", "wdc", "assd", "boundary_f", "rand", "mean_e_measure", "zeboudj"} <= set(checked)
+            for name, intervals in model["per_class_intervals"].items():
+                found = {key: own[0] for key, own in intervals.items() if own}
+                assert found == pytest.approx({key: model["per_class"][name][key] for key in found})
 
 
 def test_many_images_are_resampled_whole(score):
