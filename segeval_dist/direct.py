@@ -57,23 +57,8 @@ def score(
     if key not in _FAMILY_OF:
         raise InputError(f"'{key}' is not a score or a family. {suggest(key, _FAMILY_OF)}")
     family, rules = _FAMILY_OF[key], _rules(weights, settings)
-    absent = OpenLegend(0, tuple(np.ravel(nodata).tolist()), None)
-    if key in MAP_KEYS if probability is None else probability:
-        layers = _map_layers(prediction, reference, absent)
-    elif not family.of_models:
-        layers = {
-            _OTHER: _layer(prediction, "the first expert", absent),
-            _EXPERT: _layer(reference, "the reference", absent),
-        }
-    elif family.needs is Needs.SONAR:
-        sonar = in_memory(reference, "the image", has_bands=True)
-        layers = {_MODEL: _layer(prediction, "the prediction", absent)}
-        layers[SONAR] = DenseLayer(sonar.name, sonar, OpenLegend(0, (), None), (0, 0), 1, "same shape")
-    else:
-        layers = {
-            _MODEL: _layer(prediction, "the prediction", absent),
-            _EXPERT: _layer(reference, "the reference", absent),
-        }
+    is_map = key in MAP_KEYS if probability is None else probability
+    layers = _main_layers(family, prediction, reference, nodata, is_map)
     further = {
         Role.GRADES: grades,
         Role.BOUNDARY_GRADES: boundary_grades,
@@ -93,6 +78,29 @@ def score(
     }
     scores = section["scores"] | per_class
     return scores[key] if key in SCORES else scores
+
+
+def _main_layers(
+    family: Family, prediction: Any, reference: Any, nodata: Any, is_map: bool
+) -> dict[LayerKey, RasterLayer]:
+    absent = OpenLegend(0, tuple(np.ravel(nodata).tolist()), None)
+    if is_map:
+        layers = _map_layers(prediction, reference, absent)
+    elif not family.of_models:
+        layers = {
+            _OTHER: _layer(prediction, "the first expert", absent),
+            _EXPERT: _layer(reference, "the reference", absent),
+        }
+    elif family.needs is Needs.SONAR:
+        sonar = in_memory(reference, "the image", has_bands=True)
+        layers = {_MODEL: _layer(prediction, "the prediction", absent)}
+        layers[SONAR] = DenseLayer(sonar.name, sonar, OpenLegend(0, (), None), (0, 0), 1, "same shape")
+    else:
+        layers = {
+            _MODEL: _layer(prediction, "the prediction", absent),
+            _EXPERT: _layer(reference, "the reference", absent),
+        }
+    return layers
 
 
 def _rules(weights: Sequence[float | Fraction] | None, settings: dict[str, Any]) -> Rules:
@@ -137,7 +145,7 @@ def _section(family: Family, layers: dict[LayerKey, RasterLayer], rules: Rules) 
     sole_grades = {name: 1 for name in experts if LayerKey(Role.GRADES, name) not in layers}
     image = Image("image", shape, None, (_MODEL.name,) * family.of_models, dict[LayerKey, Layer](layers), sole_grades)
     job = make_job(image, rules, (family.name,), None, Cells())
-    if job.sizes.patch >= shape and job.sizes.patch[1] >= shape[1]:
+    if job.window.coarsened(job.sizes.patch).area == 1:
         region = tally_image(Inline(), job, lambda _: None)
     else:
         with threads_runner() as runner:

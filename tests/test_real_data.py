@@ -7,7 +7,7 @@ import zarr
 from PIL import Image
 
 from segeval_dist import InputError
-from tests.support.helpers import shared
+from tests.support.helpers import ROOT, shared
 
 
 def matrix(section):
@@ -101,3 +101,14 @@ def test_ome_zarr_planes_and_levels(score_pair):
         {"path": plate, "variable": "organoids/1", "nodata": []}, {"path": plate, "nodata": []}, classes=None
     )
     assert matrix(result).trace() == (full == half.repeat(2, 0).repeat(2, 1)).sum()
+
+
+def test_the_worked_page_on_five_experts_gives_its_figures(score, tmp_path):
+    page = (ROOT / "docs/experts.md").read_text()
+    (tmp_path / "bubil").symlink_to(shared("bubil"))
+    (tmp_path / "cells.yaml").write_text(page.split("```yaml\n")[1].partition("```")[0])
+    experts = score(tmp_path / "cells.yaml")["experts"]
+    kappas, ceiling = [pair["expert_kappa"] for pair in experts["pairs"]], experts["ceiling"]
+    assert f"`alpha` of {experts['alpha']:.3f}" in page and f"from {min(kappas):.3f} to {max(kappas):.3f}" in page
+    for scores in (ceiling["scores"], ceiling["models"]["gold"]):
+        assert "| {mean_iou:.3f} | {wdc:.3f} | {fd:.3f} |".format(**scores) in page

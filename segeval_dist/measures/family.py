@@ -155,3 +155,18 @@ def _by_image(rules: Rules, values: PairScores) -> dict[Any, dict[str, tuple[Any
             own = [scores[key] for _, scores in experts if key in scores]
             terms[key][image] = sum(own) / len(own), weight
     return terms
+
+
+def averaged_family(name: str, question: str, source: str, scores: tuple[Score, ...], tallier: Tallier[Any]) -> Family:
+    """For a tally that ends, once its image is whole, as its `labelled` pixels and its `scores`."""
+
+    def values(scope: Scope) -> PairScores:
+        return {key: (own.labelled, own.scores) for key, own in scope.of(tallier).items()}
+
+    def score(scope: Scope) -> dict[str, Any]:
+        return {"scores": averaged(scope.rules, values(scope))}
+
+    def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
+        return averaged_draws(scope.rules, values(scope), draws)
+
+    return Family(name, question, source, scores, (tallier,), score, resample)

@@ -21,17 +21,12 @@ from segeval_dist.kernels.regions import AREA, BAND_SUMS, ROWS, describe_regions
 from segeval_dist.kernels.runs import Runs
 from segeval_dist.kernels.sides import LENGTH, VALUE
 from segeval_dist.kernels.tables import factorise, sum_rows
-from segeval_dist.measures.draws import Draws, Key, Resampled
 from segeval_dist.measures.family import (
-    Family,
     Needs,
-    PairScores,
-    Scope,
     Score,
     Tallier,
     Tally,
-    averaged,
-    averaged_draws,
+    averaged_family,
 )
 from segeval_dist.measures.homogeneity_scores import NORMS, Regions, score_regions
 from segeval_dist.window import Window
@@ -78,7 +73,7 @@ class Homogeneity(Tally):
     waiting: frozenset[Window] = frozenset()
     second: tuple[tuple[Array, Array, Array], ...] = ()  # each block's regions, their sums, and those that touch
     # At the end, only these.
-    area: int = 0
+    labelled: int = 0
     scores: dict[str, float] = field(default_factory=dict)
 
     @classmethod
@@ -148,7 +143,7 @@ class Homogeneity(Tally):
     def _conclude_second(self, regions: Regions, rules: Rules) -> Self:
         of, sums, touching = map(np.concatenate, zip(*self.second, strict=True))
         scores = score_regions(regions, sum_rows(of, sums, regions.areas.size), factorise(touching)[0], rules.dist)
-        return type(self)(area=int(regions.areas.sum()), scores=scores)
+        return type(self)(labelled=int(regions.areas.sum()), scores=scores)
 
     def _bordered(self, window: Window, values: Array) -> tuple[Array, Array]:
         """Regions and values with a border of one pixel, which is filled from the eight neighbouring blocks."""
@@ -197,26 +192,5 @@ def tally(block: Block) -> dict[PairKey, Homogeneity]:
 
 
 HOMOGENEITY = Tallier("homogeneity", tally, Needs.SONAR)
-
-
-def _values(scope: Scope) -> PairScores:
-    return {key: (own.area, own.scores) for key, own in scope.of(HOMOGENEITY).items()}
-
-
-def score(scope: Scope) -> dict[str, Any]:
-    return {"scores": averaged(scope.rules, _values(scope))}
-
-
-def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
-    return averaged_draws(scope.rules, _values(scope), draws)
-
-
-FAMILY = Family(
-    "homogeneity",
-    "With no expert: are the regions uniform, and unlike their neighbours?",
-    "Ouattara et al. 2011",
-    SCORES,
-    (HOMOGENEITY,),
-    score,
-    resample,
-)
+_QUESTION = "With no expert: are the regions uniform, and unlike their neighbours?"
+FAMILY = averaged_family("homogeneity", _QUESTION, "Ouattara et al. 2011", SCORES, HOMOGENEITY)

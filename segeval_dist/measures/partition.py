@@ -14,17 +14,12 @@ from segeval_dist.campaign.rules import Rules
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import Runs
 from segeval_dist.kernels.tables import shared_pixels, sum_by_key
-from segeval_dist.measures.draws import Draws, Key, Resampled
 from segeval_dist.measures.family import (
-    Family,
     Needs,
-    PairScores,
-    Scope,
     Score,
     Tallier,
     Tally,
-    averaged,
-    averaged_draws,
+    averaged_family,
 )
 from segeval_dist.measures.partition_scores import Table, compare, weak_rand
 
@@ -153,18 +148,4 @@ def _union(block: Block, *layers: Labels) -> Labels:
 
 
 PARTITION = Tallier("partition", tally, Needs.AREAS)
-
-
-def _values(scope: Scope) -> PairScores:
-    return {key: (own.labelled, own.scores) for key, own in scope.of(PARTITION).items()}
-
-
-def score(scope: Scope) -> dict[str, Any]:
-    return {"scores": averaged(scope.rules, _values(scope))}
-
-
-def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
-    return averaged_draws(scope.rules, _values(scope), draws)
-
-
-FAMILY = Family("partition", "Are pixels grouped as the expert groups them?", "", SCORES, (PARTITION,), score, resample)
+FAMILY = averaged_family("partition", "Are pixels grouped as the expert groups them?", "", SCORES, PARTITION)

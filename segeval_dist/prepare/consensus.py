@@ -106,7 +106,12 @@ def _open(campaign: Campaign, name: str, opener: Opener) -> tuple[Image, Offsets
     for key, source in sources.items():
         if key.role in (Role.MODEL, Role.SONAR, Role.ZONES) and isinstance(source, RasterSource):
             spot = None if source.georef and grid.georef else grid.locate(source)
-            if spot and spot.scale == 1 and grid.extent != Window.of(grid.base):
+            if spot and spot.scale > 1 and grid.extent != Window.of(grid.base):
+                raise InputError(
+                    f"{source.name}: it has one value per tile, and would not fit a consensus on the grid as the "
+                    "experts extend it. Name a `grid`."
+                )
+            if spot and grid.extent != Window.of(grid.base):
                 offsets[key] = spot.corner[0] - grid.extent.top, spot.corner[1] - grid.extent.left
     drawn = (Role.EXPERT, Role.GRADES)
     kept = {key: layer for key, layer in image.layers.items() if key.role in drawn and not image.gives_points(key.name)}
