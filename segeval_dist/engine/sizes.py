@@ -14,10 +14,10 @@ from segeval_dist.layers.raster_layer import RasterLayer
 from segeval_dist.window import Shape
 
 BLOCK_PIXELS = 2048**2
-PATCH_PIXELS = 4096**2
-MAX_PATCH_PIXELS = 8 * PATCH_PIXELS
+PATCH_PIXELS = 8 * BLOCK_PIXELS
+MAX_PATCH_PIXELS = 4 * PATCH_PIXELS
 # An image that is large enough is cut into at least this many patches, to keep all the threads busy.
-MIN_PATCHES = 16
+MIN_PATCHES = 8
 
 
 class Sizes(NamedTuple):

@@ -55,9 +55,17 @@ def add_claims(
 
 
 @kernel
-def sum_credit(claims: Array, grades: Array, keep: Array, weights: Array) -> tuple[Array, float, float]:
-    """For the targets not kept: the sums of each batch, max (W·g/n) and max ((1 − g)·n)."""
-    sums = np.zeros((EARNED + weights.size, grades.size // BATCH + 1))
+def sum_credit(
+    claims: Array, rows: Array, columns: Array, grades: Array, keep: Array, weights: Array, cells: Cells
+) -> tuple[Array, Array, float, float]:
+    """For the targets not kept: the sums of each batch, those of each cell, max (W·g/n) and max ((1 − g)·n).
+
+    A cell's are Σ W, Σ W·credit and Σ (1 − credit).
+    """
+    sums, by_cell = (
+        np.zeros((EARNED + weights.size, grades.size // BATCH + 1)),
+        np.zeros((cells.rows * cells.columns, 3)),
+    )
     best = worst = 0.0
     for batch in range(sums.shape[1]):
         unearned = unearned_peak = 0.0
@@ -65,28 +73,15 @@ def sum_credit(claims: Array, grades: Array, keep: Array, weights: Array) -> tup
             if keep[target]:
                 continue
             count, closeness, grade = claims[target, CLAIMS], claims[target, CLOSENESS], grades[target]
-            share = 1 / max(count, 1.0)
+            share, weight = 1 / max(count, 1.0), weights[grade]
             sums[u64(EARNED + grade), batch] += closeness * share
             unearned += count - closeness * share
             unearned_peak += (count - closeness) * count
-            best = max(best, weights[grade] * claims[target, CLOSEST] * share)
+            best = max(best, weight * claims[target, CLOSEST] * share)
             worst = max(worst, claims[target, FARTHEST] * count)
-        sums[UNEARNED, batch], sums[UNEARNED_PEAK, batch] = unearned, unearned_peak
-    return sums, best, worst
-
-
-@kernel
-def credit_by_cell(
-    claims: Array, rows: Array, columns: Array, grades: Array, keep: Array, weights: Array, cells: Cells
-) -> Array:
-    """For the targets not kept, by their cell: Σ W, Σ W·credit and Σ (1 − credit)."""
-    sums = np.zeros((cells.rows * cells.columns, 3))
-    for target in range(grades.size):
-        if not keep[target]:
             cell = u32(int(rows[target] * cells.scales[0]) * cells.columns + int(columns[target] * cells.scales[1]))
-            count, weight = claims[target, CLAIMS], weights[grades[target]]
-            credit = claims[target, CLOSENESS] / max(count, 1.0)
-            sums[cell, 0] += weight
-            sums[cell, 1] += weight * credit
-            sums[cell, 2] += count - credit
-    return sums
+            by_cell[cell, 0] += weight
+            by_cell[cell, 1] += weight * closeness * share
+            by_cell[cell, 2] += count - closeness * share
+        sums[UNEARNED, batch], sums[UNEARNED_PEAK, batch] = unearned, unearned_peak
+    return sums, by_cell, best, worst

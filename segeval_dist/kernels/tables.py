@@ -45,6 +45,22 @@ def sum_by_key(keys: Array, amounts: Array) -> tuple[Array, Array]:
 
 
 @kernel
+def sum_by_row(keys: Array, amounts: Array) -> tuple[Array, Array]:
+    """As `sum_by_key`, where each key and each amount is a row."""
+    groups, count = np.zeros(len(keys), np.int64), 0
+    for column in range(keys.shape[1]):
+        distinct, places = factorise(groups << 32 | factorise(keys[:, column].copy())[1])
+        groups, count = places.astype(np.int64), distinct.size
+    rows, sums = np.empty((count, keys.shape[1]), np.int64), np.zeros((count, amounts.shape[1]), np.int64)
+    for row in range(len(keys)):
+        for column in range(keys.shape[1]):
+            rows[groups[row], column] = keys[row, column]
+        for column in range(amounts.shape[1]):
+            sums[groups[row], column] += amounts[row, column]
+    return rows, sums
+
+
+@kernel
 def sum_rows(groups: Array, rows: Array, count: int) -> Array:
     sums = np.zeros((count, rows.shape[1]))
     for row in range(groups.size):

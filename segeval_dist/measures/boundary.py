@@ -21,7 +21,6 @@ from segeval_dist.kernels.credit import (
     UNEARNED,
     UNEARNED_PEAK,
     add_claims,
-    credit_by_cell,
     sum_credit,
 )
 from segeval_dist.kernels.jit import Array
@@ -58,7 +57,7 @@ class Boundary(Tally):
     best: float
     worst: float
     frontier: Frontier
-    # The three of `kernels.credit.credit_by_cell`, and the model's pixels in blocks where the expert drew none.
+    # The three of `kernels.credit.sum_credit`, and the model's pixels in blocks where the expert drew none.
     by_cell: Array
 
     @classmethod
@@ -90,12 +89,12 @@ class Boundary(Tally):
 
     def settle(self, frame: Frame, rules: Rules) -> Self:
         frontier, claims, keep = self.frontier.advance(frame, partial(_claim, rules))
-        batches, best, worst = sum_credit(claims, self.frontier.targets.grades, keep, _weights(rules.weights))
-        sums, by_cell, targets = self.sums + batches.sum(axis=1), self.by_cell.copy(), self.frontier.targets
-        weights = _weights(rules.weights)
-        by_cell[:, :3] += credit_by_cell(
+        targets, weights, by_cell = self.frontier.targets, _weights(rules.weights), self.by_cell.copy()
+        batches, closed, best, worst = sum_credit(
             claims, targets.rows, targets.columns, targets.grades, keep, weights, rules.cells
         )
+        sums = self.sums + batches.sum(axis=1)
+        by_cell[:, :3] += closed
         return replace(
             self, sums=sums, best=max(self.best, best), worst=max(self.worst, worst), frontier=frontier, by_cell=by_cell
         )
@@ -171,7 +170,7 @@ def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
     # Only where an expert drew no boundary in the whole image do the model's pixels count by their own cell.
     by_cell = {key: part.by_cell * [1, 1, 1, not part.drawn.any()] for key, part in scope.of(BOUNDARY).items()}
     by_unit = draws.by_unit(by_cell, 4)
-    (drawn, earned, unearned, unmatched), units = (draws.counts @ by_unit).T, float(effective(by_unit[:, 0]))
+    (drawn, earned, unearned, unmatched), units = draws.totals(by_unit).T, float(effective(by_unit[:, 0]))
     return {
         "wdc": Resampled(share(earned, drawn) ** (1 / 6), units),
         "fd": Resampled(-np.expm1(-share(unearned + unmatched, drawn)), units),

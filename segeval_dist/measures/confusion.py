@@ -8,7 +8,7 @@ import numpy as np
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.kernels.jit import Array
 from segeval_dist.measures.draws import Draws, Key, Resampled, effective
-from segeval_dist.measures.family import Family, Scope, Score, Tallier
+from segeval_dist.measures.family import Family, Scope, Score
 from segeval_dist.measures.overlap import GRADE, OVERLAP, PLACE, Overlap
 from segeval_dist.measures.rates import Sums, class_rates, overall_rates, share
 
@@ -94,12 +94,8 @@ SCORES = (
 BATCH_ENTRIES = 1 << 22
 
 
-def pooled_overlap(scope: Scope, tallier: Tallier[Overlap]) -> Overlap:
-    return Overlap.merge([Overlap.empty(), *scope.of(tallier).values()])
-
-
 def score(scope: Scope) -> dict[str, Any]:
-    return score_overlap(pooled_overlap(scope, OVERLAP), scope)
+    return score_overlap(Overlap.stack(scope.of(OVERLAP).values()), scope)
 
 
 def score_overlap(overlap: Overlap, scope: Scope) -> dict[str, Any]:
@@ -152,9 +148,7 @@ def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
     tallies, size = scope.of(OVERLAP), len(scope.classes) + 1
     if not tallies:
         return {}
-    overlap = Overlap(
-        np.vstack([own.keys for own in tallies.values()]), np.vstack([own.counts for own in tallies.values()])
-    )
+    overlap = Overlap.stack(tallies.values())
     units = np.concatenate([draws.units_of[image][own.keys[:, PLACE]] for (image, _), own in tallies.items()])
     entries = _entries(overlap, scope)
     (rows, columns), (pixels, mixed) = np.divmod(entries, size), overlap.counts.T
@@ -176,15 +170,15 @@ def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
     kinds, kind_of = np.unique(entries[~is_right], return_inverse=True)
     mistakes = csr_array((weighted[~is_right], (kind_of, units[~is_right])), (kinds.size, draws.units))
     into = csr_array((np.ones(kinds.size), (kinds % size, np.arange(kinds.size))), (size, kinds.size))
-    totals = draws.counts @ drawn
+    totals = draws.totals(drawn)
     batches = np.array_split(np.arange(len(totals)), min(kinds.size * len(totals) // BATCH_ENTRIES + 1, len(totals)))
     alarms = [into @ np.nan_to_num(share(mistakes @ draws.counts[at].T, totals[at].T[kinds // size])) for at in batches]
     sums = Sums(
-        draws.counts @ right,
+        draws.totals(right),
         totals,
-        draws.counts @ predicted,
+        draws.totals(predicted),
         np.hstack(alarms).T,
-        *(draws.counts @ own for own in pairs),
+        *(draws.totals(own) for own in pairs),
     )
     by_class = class_rates(sums)
     behind = {"gcr": drawn, "ecr": drawn, "precision": predicted, "iou": drawn + predicted, "dice": drawn + predicted}

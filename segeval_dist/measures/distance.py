@@ -205,9 +205,9 @@ def _drawn(
     steps = np.unique(lengths) if lengths.size else np.zeros(1)
     steps = steps[np.unique(np.linspace(0, steps.size - 1, STEPS).round().astype(np.intp))]
     histograms = np.bincount(units * steps.size + steps.searchsorted(lengths), counts, draws.units * steps.size)
-    reached = (draws.counts @ histograms.reshape(draws.units, steps.size)).cumsum(axis=1)
+    reached = draws.totals(histograms.reshape(draws.units, steps.size)).cumsum(axis=1)
     percentiles = np.where(reached[:, -1] > 0, steps[(20 * reached >= 19 * reached[:, -1:]).argmax(axis=1)], np.nan)
-    return by_unit[:, 0], draws.counts @ by_unit, percentiles
+    return by_unit[:, 0], draws.totals(by_unit), percentiles
 
 
 FAMILY = Family(

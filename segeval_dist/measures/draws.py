@@ -65,6 +65,12 @@ class Draws:
         counts = _draw(min(len(self.units_of), MOST_UNITS))
         return {image: counts[:, at % MOST_UNITS] for at, image in enumerate(self.units_of)}
 
+    def totals(self, by_unit: Array) -> Array:
+        """A table of units × columns summed for each draw."""
+        # For a small product, BLAS would wake threads that then spin while the next job needs the cores.
+        is_small = by_unit.size * DRAWS < 1 << 24
+        return np.asarray(np.einsum("du,uc->dc", self.counts, by_unit) if is_small else self.counts @ by_unit)
+
     def by_unit(self, by_cell: Mapping[tuple[str, str], Array], columns: int) -> Array:
         """Tables of cells × columns, given by image and expert, as one of units × columns."""
         sums = np.zeros((self.units + 1, columns))

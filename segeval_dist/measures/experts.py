@@ -149,7 +149,7 @@ def score(scope: Scope) -> dict[str, Any]:
     panels = scope.of(PANEL)
     panel = Panel.merge([Panel({}, Counter(), Counter(), {}, ()), *panels.values()])
     means = {name: float(total / tiles) if tiles else None for name, (total, tiles) in panel.conflicts.items()}
-    pooled = score_overlap(Overlap.merge([Overlap.empty(), *panel.pairs.values()]), scope)
+    pooled = score_overlap(Overlap.stack(panel.pairs.values()), scope)
     places = sorted(
         (share, image, row, column) for (image, _), own in panels.items() for share, row, column in own.places
     )

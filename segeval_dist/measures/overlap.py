@@ -1,6 +1,6 @@
 """The overlap table: how many pixels each expert value shares with each model value, by grade, cell and zone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple, Self
@@ -15,12 +15,13 @@ from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.overlap import MIXED_SHIFT, count_overlap
 from segeval_dist.kernels.runs import Runs, codes_at
 from segeval_dist.kernels.strata import combine
+from segeval_dist.kernels.tables import sum_by_row
 from segeval_dist.measures.family import Needs, Tallier, Tally
 
 # The columns of a key. PLACE is the cell; in the tally of other tile sizes, it is the size.
 DRAWN, PREDICTED, GRADE, PLACE, ZONE = range(5)
 # A table may list a key several times until it is this long.
-LOOSE_ROWS = 30_000
+LOOSE_ROWS = 5000
 MOST_COUNTERS = 1 << 23
 
 
@@ -38,11 +39,17 @@ class Overlap(Tally):
     def merge(cls, parts: Sequence[Self]) -> Self:
         keys, counts = np.concatenate([part.keys for part in parts]), np.concatenate([part.counts for part in parts])
         if len(keys) > LOOSE_ROWS:
-            order = np.lexsort(keys.T)
-            keys = keys[order]
-            firsts = np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]).any(axis=1)))
-            keys, counts = keys[firsts], np.add.reduceat(counts[order], firsts)
+            keys, counts = sum_by_row(np.ascontiguousarray(keys), np.ascontiguousarray(counts))
         return cls(keys, counts, any(part.overflowed for part in parts))
+
+    @classmethod
+    def stack(cls, parts: Iterable[Self]) -> Self:
+        """For scoring, which does not mind a key listed twice."""
+        tables = [cls.empty(), *parts]
+        return cls(np.concatenate([own.keys for own in tables]), np.concatenate([own.counts for own in tables]))
+
+    def without_places(self) -> Self:
+        return self.merge([replace(self, keys=self.keys * (np.arange(5) < PLACE))])
 
     def where(self, chosen: Array) -> Self:
         return replace(self, keys=self.keys[chosen], counts=self.counts[chosen])

@@ -10,7 +10,7 @@ import numpy as np
 
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.measures import SCORES
-from segeval_dist.measures.confusion import pooled_overlap, score_overlap
+from segeval_dist.measures.confusion import score_overlap
 from segeval_dist.measures.family import Scope
 from segeval_dist.measures.overlap import OTHER_TILES, OVERLAP, PLACE, ZONE, Overlap
 
@@ -24,7 +24,7 @@ def by_zone(scope: Scope, names: Mapping[str, Mapping[int, str]]) -> Json:
         zones = overlap.keys[:, ZONE]
         for zone in np.unique(zones[zones != NONE]).tolist():
             parts[names[image].get(zone, str(zone))].append(overlap.where(zones == zone))
-    return {name: score_overlap(Overlap.merge(own), scope) for name, own in parts.items()}
+    return {name: score_overlap(Overlap.stack(own), scope) for name, own in parts.items()}
 
 
 def sensitivity(scopes: Mapping[str, Scope], schemes: Mapping[str, Sequence[Fraction]]) -> Json:
@@ -37,12 +37,12 @@ def sensitivity(scopes: Mapping[str, Scope], schemes: Mapping[str, Sequence[Frac
         "steeper": [weight * weight / first for weight in rules.weights],
         "surest only": [first, *[Fraction(0)] * (len(rules.weights) - 1)],
     }
-    overlaps = {model: pooled_overlap(scope, OVERLAP) for model, scope in scopes.items()}
+    overlaps = {model: Overlap.stack(scope.of(OVERLAP).values()).without_places() for model, scope in scopes.items()}
     grades = {
         name: {"weights": list(map(float, weights))} | _outcome(scopes, overlaps, weights=tuple(weights))
         for name, weights in (usual | dict(schemes)).items()
     }
-    others = {model: pooled_overlap(scope, OTHER_TILES) for model, scope in scopes.items()}
+    others = {model: Overlap.stack(scope.of(OTHER_TILES).values()) for model, scope in scopes.items()}
     tiles = {
         str(tile): _outcome(
             scopes, {model: own.where(own.keys[:, PLACE] == tile) for model, own in others.items()}, tile=tile

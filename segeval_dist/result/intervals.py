@@ -92,6 +92,7 @@ def _obstacle(drawn: Resampled | None, pooled: bool) -> str | None:
 def _interval(drawn: Resampled, value: float) -> tuple[float, float]:
     """Percentiles, widened as Student's t widens a normal interval. Plain ones are too narrow for few units."""
     tail = ndtr(stdtrit(drawn.units - 1, 0.025) * sqrt(drawn.units / (drawn.units - 1)))
-    low, middle, high = np.quantile(drawn.values[drawn.values == drawn.values], [tail, 0.5, 1 - tail]).tolist()
+    ranked = np.sort(drawn.values[drawn.values == drawn.values])
+    low, middle, high = np.interp([tail, 0.5, 1 - tail], np.linspace(0, 1, ranked.size), ranked).tolist()
     # Taken around the score itself, as the draws repeat whatever bias it has.
     return value - ALLOWANCE * (middle - low), value + ALLOWANCE * (high - middle)
