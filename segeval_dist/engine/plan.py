@@ -73,9 +73,8 @@ class Plan:
     def refresh(self, image: str) -> None:
         """List an image's stores again."""
         opened = open_image(self.campaign, image, Opener(self.campaign.folder), reads_sonar(self.campaign))
-        self.jobs[image] = make_job(
-            opened, self.campaign.rules, self.support.families, self.block, self.jobs[image].rules.cells
-        )
+        cells = _cells(self.campaign, opened, len(self.jobs))
+        self.jobs[image] = make_job(opened, self.campaign.rules, self.support.families, self.block, cells)
 
 
 def make_plan(campaign: Campaign, block: int | None = None) -> Plan:
@@ -87,10 +86,16 @@ def make_plan(campaign: Campaign, block: int | None = None) -> Plan:
     opening = partial(open_image, campaign, opener=Opener(campaign.folder), with_sonar=reads_sonar(campaign))
     images = map_on_threads(opening, images_to_score(campaign), OPENING_THREADS)
     support = check_support(campaign, images)
-    wanted = max(MOST_CELLS // len(images), 4) if campaign.intervals and len(images) < MANY_IMAGES else 1
-    cells = {image.name: Cells.of(image.shape, wanted, LEAST_CELL_SIDE) for image in images}
-    jobs = {image.name: make_job(image, rules, support.families, block, cells[image.name]) for image in images}
+    jobs = {
+        image.name: make_job(image, rules, support.families, block, _cells(campaign, image, len(images)))
+        for image in images
+    }
     return Plan(campaign, support, block, jobs, started)
+
+
+def _cells(campaign: Campaign, image: Image, images: int) -> Cells:
+    wanted = max(MOST_CELLS // images, 4) if campaign.intervals and images < MANY_IMAGES else 1
+    return Cells.of(image.shape, wanted, LEAST_CELL_SIDE)
 
 
 def make_job(image: Image, rules: Rules, families: tuple[str, ...], block: int | None, cells: Cells) -> Job:

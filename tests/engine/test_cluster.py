@@ -92,3 +92,11 @@ def test_long_work_shows_a_bar_with_the_time_left():
     subprocess.run([sys.executable, "-c", script], stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"})
     shown = os.read(screen, 1 << 16).decode(errors="replace")
     assert all(part in shown for part in ("Scoring 4.0 Mpx", "90%", "0:00:0", "left"))
+
+
+def test_an_image_that_grew_before_a_retry_is_planned_afresh(tmp_path):
+    path = write_zarr(tmp_path / "a.zarr", halves(50, (200, 200)), (200, 200))
+    plan = make_plan(campaign_of(path, path))
+    write_zarr(path, halves(50, (600, 400)), (200, 200))
+    plan.refresh("i")
+    assert plan.jobs["i"].rules == make_plan(campaign_of(path, path)).jobs["i"].rules
