@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from segeval_dist.errors import InputError, RunError, SegevalError
+from segeval_dist.errors import GateFailed, InputError, RunError, SegevalError
 from segeval_dist.version import __version__
 
 if TYPE_CHECKING:
@@ -12,7 +12,17 @@ if TYPE_CHECKING:
     from segeval_dist.engine import evaluate
     from segeval_dist.result import Result
 
-__all__ = ["Campaign", "InputError", "Result", "RunError", "SegevalError", "__version__", "evaluate", "score"]
+__all__ = [
+    "Campaign",
+    "GateFailed",
+    "InputError",
+    "Result",
+    "RunError",
+    "SegevalError",
+    "__version__",
+    "evaluate",
+    "score",
+]
 
 _HOMES = {"Campaign": "campaign", "Result": "result", "evaluate": "engine", "score": "direct"}
 

@@ -1,13 +1,20 @@
 """The failures that users are meant to read."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
+
+# What stands between a URL's scheme and its host. A password may hold a slash or an @ of its own.
+CREDENTIALS = re.compile(r"(?<=://)[^/\s:]*(:\S*)?@")
 
 
 class SegevalError(Exception):
     """A failure whose message says all that is needed, so it is shown without a traceback."""
 
     exit_status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redacted(message))
 
 
 class InputError(SegevalError):
@@ -26,6 +33,20 @@ class ClusterLost(RunError):
     """Trying again on the same connection is of no use."""
 
     may_pass = False
+
+
+class GateFailed(SegevalError):
+    """The run went well, but a score is not good enough."""
+
+    exit_status = 3
+
+    def __init__(self, message: str, gates: Sequence[Mapping[str, object]] = (), result: object = None) -> None:
+        super().__init__(message)
+        self.gates, self.result = list(gates), result
+
+
+def redacted(text: str) -> str:
+    return CREDENTIALS.sub("***@", text)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

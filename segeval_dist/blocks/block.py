@@ -111,7 +111,8 @@ class Block:
             shared = reduce(
                 Labels.within, models.values() if self.rules.ignore_unclassified else (), drawn.within(other)
             )
-            for model, predicted in () if shared.is_blank else {"": other, **models}.items():
+            stand_in = {"": other} if self.rules.among_experts else {}
+            for model, predicted in () if shared.is_blank else (stand_in | models).items():
                 pairs[PairKey(model, expert, beside)] = Pair(predicted, shared, None, *self._grades(expert))
         return pairs
 

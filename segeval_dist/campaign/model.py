@@ -10,6 +10,7 @@ from pydantic import Field, PrivateAttr, ValidationError
 from pydantic import model_validator as check_model
 
 from segeval_dist.campaign.fields import DISTINCT_NAMES, Name
+from segeval_dist.campaign.places import Access, Places
 from segeval_dist.campaign.problems import Problem, explain
 from segeval_dist.campaign.sections import ExpertSpec, GridSpec, ImageSpec, LayerSpec
 from segeval_dist.campaign.settings import Settings
@@ -24,6 +25,7 @@ class Campaign(Settings):
     images: Annotated[dict[Name, ImageSpec], DISTINCT_NAMES, Field(min_length=1)]
 
     _file: Path | None = PrivateAttr(None)
+    _is_named: bool = PrivateAttr(True)
 
     if TYPE_CHECKING:
 
@@ -38,7 +40,7 @@ class Campaign(Settings):
         except InputError as error:
             assert isinstance(error.__cause__, ValidationError)
             raise InputError(explain(error.__cause__, file.place_of)) from None
-        campaign._file = file.path.absolute()
+        campaign._file, campaign._is_named = file.path.absolute(), "name" in file.content
         return campaign
 
     @property
@@ -47,9 +49,14 @@ class Campaign(Settings):
         return str(self._file or "campaign")
 
     @property
-    def folder(self) -> Path:
-        """Where relative paths start."""
-        return self._file.parent if self._file else Path.cwd()
+    def places(self) -> Places:
+        stores = {path: Access(**vars(store)) for path, store in self.stores.items()}
+        return Places(self._file.parent if self._file else Path.cwd(), stores)
+
+    @property
+    def given_name(self) -> str | None:
+        """None where it is only called after its file."""
+        return self.name if self._is_named else None
 
     @cached_property
     def shared_paths(self) -> frozenset[str]:

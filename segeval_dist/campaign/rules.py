@@ -25,5 +25,6 @@ class Rules:
     class_ranks: tuple[int, ...] = ()  # each class's place in the order of the stored codes
     other_tiles: tuple[int, ...] = ()
     ceiling: bool = False  # whether each expert is also scored as a model
+    among_experts: bool = True  # False where the ceiling's tallies that need no model are known already
     cells: Cells = _ONE_CELL  # of the image at hand
     lenient: bool = False  # under `measures: all`: a family that turns out impossible is left out

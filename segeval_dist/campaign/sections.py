@@ -1,7 +1,8 @@
 """The keys of an image and its layers."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from fractions import Fraction
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -9,6 +10,7 @@ from pydantic import field_validator as check_field
 from pydantic import model_validator as check_model
 
 from segeval_dist.campaign.fields import DISTINCT_NAMES, DISTINCT_VALUES, Name, Stored, as_list, as_plane
+from segeval_dist.campaign.places import without_credentials
 from segeval_dist.campaign.problems import Problem
 from segeval_dist.errors import suggest
 
@@ -61,7 +63,7 @@ class LayerSpec(Section):
     @classmethod
     def _check_path(cls, path: Any) -> Any:
         if isinstance(path, str | os.PathLike) and os.fspath(path).strip():
-            return os.fspath(path)
+            return without_credentials(os.fspath(path))
         if not hasattr(path, "shape") and not hasattr(path, "data_vars"):
             raise ValueError("a path is needed here")
         return path
@@ -133,3 +135,15 @@ class ImageSpec(Section):
         yield from filter(None, [self.sonar, self.zones, *self.predictions.values()])
         for expert in self.present_experts.values():
             yield from (expert, *expert.parts.values())
+
+
+def as_data(value: Any, locate: Callable[[str], str] = str) -> Any:
+    """Sections as a campaign file would have them, with only the keys that were given."""
+    if isinstance(value, Section):
+        keys = {key: getattr(value, key) for key in type(value).model_fields if key in value.model_fields_set}
+        value = keys | ({"path": locate(value.path)} if isinstance(value, LayerSpec) and value.path else {})
+    if isinstance(value, Mapping):
+        return {key: as_data(part, locate) for key, part in value.items()}
+    if isinstance(value, tuple | list):
+        return [as_data(part, locate) for part in value]
+    return str(value) if isinstance(value, Fraction) else value

@@ -1,8 +1,14 @@
 """What several commands share."""
 
+import re
 import sys
 from argparse import ArgumentParser, Namespace
+from datetime import timedelta
 from typing import Any
+
+from segeval_dist.errors import InputError
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def add_nodata(parser: Any) -> None:
@@ -21,6 +27,12 @@ def add_cluster(parser: ArgumentParser) -> None:
     place = group.add_mutually_exclusive_group()
     place.add_argument("--workers", type=int, metavar="N", help="local cores to use; default: all")
     place.add_argument("--scheduler", metavar="ADDRESS", help="an existing Dask cluster, as tcp://host:8786")
+
+
+def duration(text: str) -> timedelta:
+    if not (found := re.fullmatch(r"(\d{1,6}) ?([smhd])", text.strip().lower())):
+        raise InputError(f"'{text}' is not a length of time. Write it as 90s, 15m, 6h or 30d.")
+    return timedelta(seconds=int(found[1]) * _SECONDS[found[2]])
 
 
 def say(message: str) -> None:

@@ -2,8 +2,9 @@
 
 from argparse import ArgumentParser
 from pathlib import Path
+from typing import Any
 
-from segeval_dist.cli import preparing, scoring
+from segeval_dist.cli import preparing, recorded, scoring, service
 from segeval_dist.cli.options import add_cluster, add_nodata
 from segeval_dist.version import __version__
 
@@ -12,7 +13,7 @@ def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="segeval",
         description="Score seabed classifications against experts' labels, weighted by their certainty.",
-        epilog="Start with `segeval demo`. Exit status: 0 done, 1 the run failed, 2 bad input.",
+        epilog="Start with `segeval demo`. Exit status: 0 done, 1 the run failed, 2 bad input, 3 a gate failed.",
     )
     parser.add_argument("--version", action="version", version=f"segeval {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -21,18 +22,22 @@ def build_parser() -> ArgumentParser:
         (preparing.init, _init, "draft a campaign file from files or folders"),
         (preparing.check, _check, "show each layer's grid, values and overlap, without scoring"),
         (scoring.evaluate, _evaluate, "score a campaign on Dask and print a summary"),
-        (scoring.run, _run, "score a campaign as a Prefect flow, with retries"),
+        (scoring.run, _run, "score a campaign as a Prefect flow: recorded, resumable and gated"),
+        (service.schedule, _schedule, "run that flow on a schedule"),
+        (service.serve, _serve, "serve the recorded runs as a JSON API and Prometheus metrics"),
+        (recorded.history, _history, "list the recorded runs"),
+        (recorded.show, _show, "show a recorded run"),
+        (recorded.diff, _diff, "show what changed between two runs"),
+        (recorded.reset_baseline, _reset_baseline, "accept a drop: measure `max_drop` from the next run on"),
+        (service.prune, _prune, "remove old checkpoints"),
         (preparing.convert, _convert, "write layers as checksummed Zarr on the grid"),
         (preparing.consensus, _consensus, "write one reference map from several experts"),
         (scoring.measures, _measures, "list every score, with its meaning, range and source"),
     ]:
-        subparser = commands.add_parser(
-            command.__name__, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
-        )
+        name, description = command.__name__.replace("_", "-"), f"{purpose[0].upper()}{purpose[1:]}."
+        subparser = commands.add_parser(name, help=purpose, description=description)
         subparser.set_defaults(command=command)
         add_options(subparser)
-        if command is not scoring.measures:
-            add_cluster(subparser)
     return parser
 
 
@@ -40,17 +45,75 @@ def _demo(parser: ArgumentParser) -> None:
     parser.add_argument(
         "folder", nargs="?", type=Path, default=Path("segeval-demo"), metavar="DIR", help="default: %(default)s"
     )
-    _add_scoring(parser)
+    _add_json(parser)
+    _add_checkpoints(parser)
+    _add_computing(parser)
 
 
-def _run(parser: ArgumentParser, count: str | None = None) -> None:
-    parser.add_argument("campaign", nargs=count, metavar="CAMPAIGN", help="the campaign file")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="write result.json and its schema here")
-    _add_scoring(parser)
+def _run(parser: ArgumentParser) -> None:
+    _add_campaign(parser)
+    _add_json(parser)
+    _add_checkpoints(parser)
+    _add_computing(parser)
+
+
+def _schedule(parser: ArgumentParser) -> None:
+    _add_campaign(parser)
+    when = parser.add_mutually_exclusive_group(required=True)
+    when.add_argument("--cron", metavar="EXPR", help="as in '0 2 * * *' for 02:00 each night")
+    when.add_argument("--every", metavar="TIME", help="as in 30m or 6h")
+    when.add_argument("--remove", action="store_true", help="delete the campaign's deployment")
+    parser.add_argument("--timezone", default="UTC", metavar="ZONE", help="as in Europe/Paris; default: %(default)s")
+    parser.add_argument("--pool", metavar="NAME", help="leave the runs to this Prefect work pool, and exit")
+    _add_checkpoints(parser)
+    _add_computing(parser)
+
+
+def _serve(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=int, default=8470, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--host", default="127.0.0.1", metavar="ADDRESS", help="default: %(default)s; any other needs SEGEVAL_TOKEN"
+    )
+
+
+def _history(parser: ArgumentParser) -> None:
+    parser.add_argument("campaign", nargs="?", metavar="CAMPAIGN", help="its name or its file; default: all")
+    parser.add_argument("--limit", type=int, default=20, metavar="N", help="default: %(default)s")
+    parser.add_argument("--score", metavar="KEY", help="the score to list")
+    parser.add_argument("--json", action="store_true", help="for programs")
+
+
+def _show(parser: ArgumentParser) -> None:
+    parser.add_argument("run", nargs="?", metavar="RUN", help="its number, or a campaign for its latest")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write its outputs here again")
+    form = parser.add_mutually_exclusive_group()
+    _add_json(form)
+    form.add_argument("--settings", action="store_true", help="print its campaign and its inputs' versions instead")
+
+
+def _diff(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "run", nargs="?", metavar="RUN", help="as for `show`; alone, it is compared with the one before"
+    )
+    parser.add_argument("other", nargs="?", metavar="LATER", help="the run to compare it with")
+    parser.add_argument("--json", action="store_true", help="every change, for programs")
+
+
+def _reset_baseline(parser: ArgumentParser) -> None:
+    parser.add_argument("campaign", metavar="CAMPAIGN", help="its name or its file")
+
+
+def _prune(parser: ArgumentParser) -> None:
+    parser.add_argument("campaign", nargs="?", metavar="CAMPAIGN", help="a file whose `stores` say how to reach S3")
+    parser.add_argument("--max-size", metavar="SIZE", help="as in 500MB; default: SEGEVAL_CHECKPOINT_SIZE, or 10GB")
+    parser.add_argument("--older-than", metavar="TIME", help="also remove those unused for this long, as in 30d")
+    _add_checkpoints(parser)
 
 
 def _evaluate(parser: ArgumentParser) -> None:
-    _run(parser, "?")
+    _add_campaign(parser, "?")
+    _add_json(parser)
+    _add_computing(parser)
     quick = parser.add_argument_group("without a campaign file")
     quick.add_argument("--prediction", action="append", metavar="PATH", help="a model's map; may be repeated")
     quick.add_argument("--expert", action="append", metavar="PATH", help="an expert's labels; may be repeated")
@@ -66,11 +129,13 @@ def _init(parser: ArgumentParser) -> None:
     for role, what in [("prediction", "a model's map"), ("expert", "an expert's labels"), ("sonar", "the image")]:
         parser.add_argument(f"--{role}", action="append", metavar="PATH", help=f"{what}, or a folder with one an image")
     parser.add_argument("--out", type=Path, default=Path("campaign.yaml"), metavar="FILE", help="default: %(default)s")
+    add_cluster(parser)
 
 
 def _check(parser: ArgumentParser) -> None:
     parser.add_argument("campaign", metavar="CAMPAIGN", help="the campaign file")
     parser.add_argument("--image", action="append", metavar="NAME", help="only this image; may be repeated")
+    add_cluster(parser)
 
 
 def _convert(parser: ArgumentParser) -> None:
@@ -86,6 +151,7 @@ def _convert(parser: ArgumentParser) -> None:
     add_nodata(single)
     for key in preparing.FILE_KEYS:
         single.add_argument(f"--{key}", help=f"as `{key}` in a campaign file")
+    add_cluster(parser)
 
 
 def _consensus(parser: ArgumentParser) -> None:
@@ -95,6 +161,7 @@ def _consensus(parser: ArgumentParser) -> None:
         "--method", choices=["evidence", "vote", "staple"], default="evidence", help="default: %(default)s"
     )
     parser.add_argument("--format", choices=["zarr", "geotiff"], default="zarr", help="default: %(default)s")
+    add_cluster(parser)
 
 
 def _measures(parser: ArgumentParser) -> None:
@@ -104,6 +171,21 @@ def _measures(parser: ArgumentParser) -> None:
     form.add_argument("--markdown", action="store_true", help="as the reference page")
 
 
-def _add_scoring(parser: ArgumentParser) -> None:
+def _add_campaign(parser: ArgumentParser, count: str | None = None) -> None:
+    parser.add_argument("campaign", nargs=count, metavar="CAMPAIGN", help="the campaign file")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write result.json and its schema here")
+
+
+def _add_json(parser: Any) -> None:
     parser.add_argument("--json", action="store_true", help="print the whole result instead of a summary")
+
+
+def _add_checkpoints(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--checkpoints", metavar="PATH", help="a folder or s3://…; default: SEGEVAL_CHECKPOINTS, or in SEGEVAL_HOME"
+    )
+
+
+def _add_computing(parser: ArgumentParser) -> None:
     parser.add_argument("--block", type=int, metavar="N", help="block side in pixels; default: from the chunks")
+    add_cluster(parser)

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from segeval_dist.cli.options import nodata_values, say
+from segeval_dist.cli.service import flow_parameters
 from segeval_dist.errors import InputError, suggest
 
 _QUICK = ("prediction", "expert", "sonar", "measures", "nodata")
@@ -34,16 +35,15 @@ def evaluate(options: Namespace) -> None:
     finally:
         # Hours of work are not lost to a full disk.
         _show(result, options)
+    result.check_gates()
 
 
 def run(options: Namespace) -> None:
-    # A mistyped campaign is reported at once, not after a Prefect server has started.
-    _load(options)
     from segeval_dist.service.launch import launch
 
-    say("Running the Prefect flow…")
-    out = None if options.out is None else str(options.out.absolute())
-    _show(launch(str(options.campaign), out, options.workers, options.scheduler, options.block), options)
+    result = launch(str(options.campaign), flow_parameters(options), say)
+    _show(result, options)
+    result.check_gates()
 
 
 def measures(options: Namespace) -> None:
@@ -59,14 +59,6 @@ def measures(options: Namespace) -> None:
         print((catalogue_markdown if options.markdown else catalogue_text)(options.families))
 
 
-def _load(options: Namespace) -> "Campaign":
-    from segeval_dist.campaign import Campaign
-
-    campaign = Campaign.load(options.campaign)
-    _check_out(options)
-    return campaign
-
-
 def _check_out(options: Namespace) -> None:
     if options.out is not None:
         from segeval_dist.result.files import check_writable
@@ -78,7 +70,8 @@ def _campaign(options: Namespace) -> "Campaign":
     from segeval_dist.campaign import Campaign
 
     if options.campaign is not None and not any(getattr(options, key) for key in _QUICK):
-        return _load(options)
+        _check_out(options)
+        return Campaign.load(options.campaign)
     if options.campaign is not None or not (options.prediction and (options.expert or options.sonar)):
         raise InputError("Give either a campaign file, or --prediction with --expert or --sonar.")
     _check_out(options)

@@ -1,16 +1,18 @@
 """The work of a campaign, laid out before any pixel is read."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import lcm
-from typing import Self
+from typing import Any, Self
 
-from segeval_dist.blocks.block import LINKS
+from segeval_dist.blocks.block import LINKS, Role
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.campaign import Campaign, Rules
+from segeval_dist.engine.checkpoints import Checkpoints
 from segeval_dist.engine.sizes import Sizes, choose_sizes
-from segeval_dist.engine.support import Support, asked_families, check_support, images_to_score, reads_sonar
+from segeval_dist.engine.support import Support, check_request, check_support, images_to_score, reads_sonar
 from segeval_dist.engine.threads import map_on_threads
 from segeval_dist.errors import InputError
 from segeval_dist.layers.formats import Opener
@@ -25,7 +27,8 @@ MAX_BLOCK = 8192
 # How many far boundary points one image's blocks may hand on in all; see `blocks.frontier`.
 FAR_POINTS = 2_000_000
 OPENING_THREADS = 8
-# Intervals resample cells, unless there are so many images that they can resample those.
+# Intervals resample cells, unless there are so many images that they can resample those. Short of that, an image's
+# cells do not depend on the others, or a new image would outdate their checkpoints.
 MOST_CELLS, LEAST_CELL_SIDE, MANY_IMAGES = 144, 64, 64
 
 
@@ -38,6 +41,12 @@ class Job:
     talliers: tuple[str, ...]
     sizes: Sizes
     far_allowance: int
+    checkpoints: Checkpoints | None = None
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """What its tallies are of: each model, and "" for the experts among themselves."""
+        return (*self.image.models, *[""] * (self.rules.ceiling and self.rules.among_experts))
 
     @property
     def window(self) -> Window:
@@ -46,8 +55,27 @@ class Job:
     def cut(self, window: Window) -> Self:
         return replace(self, image=self.image.cut(window))
 
+    def only(self, subjects: Sequence[str]) -> Self:
+        models = tuple(model for model in self.image.models if model in subjects)
+        layers = {
+            key: own for key, own in self.image.layers.items() if key.role is not Role.MODEL or key.name in models
+        }
+        image = replace(self.image, models=models, layers=layers)
+        return replace(self, image=image, rules=replace(self.rules, among_experts="" in subjects))
+
     def without_layers(self) -> Self:
         return replace(self, image=replace(self.image, layers={}))
+
+    def facts(self) -> dict[str, Any]:
+        """What the result records about its image. Layers have versions wherever tallies are kept."""
+        image = self.image
+        layers = [
+            {"role": key.role.value, "name": key.name, **layer.facts()}
+            | ({"version": image.versions[key][:16]} if self.checkpoints else {})
+            for key, layer in image.layers.items()
+        ]
+        place = image.georef.facts() if image.georef else {}
+        return {"shape": list(image.shape), **place, "block": list(self.sizes.block), "layers": layers}
 
     def frame(self, block: Window) -> Frame:
         return Frame(block, self.image.shape, self.far_allowance)
@@ -70,31 +98,38 @@ class Plan:
         """The pixels of all the layers. Opening one costs as much as a million."""
         return sum(max(job.window.area, 10**6) * len(job.image.layers) for job in self.jobs.values())
 
+    def inputs(self) -> dict[str, Any]:
+        return {name: job.facts() for name, job in self.jobs.items()}
+
     def refresh(self, image: str) -> None:
         """List an image's stores again."""
-        opened = open_image(self.campaign, image, Opener(self.campaign.folder), reads_sonar(self.campaign))
+        opened = open_image(self.campaign, image, Opener(self.campaign.places), reads_sonar(self.campaign))
         cells = _cells(self.campaign, opened, len(self.jobs))
-        self.jobs[image] = make_job(opened, self.campaign.rules, self.support.families, self.block, cells)
+        job = make_job(opened, self.campaign.rules, self.support.families, self.block, cells)
+        self.jobs[image] = replace(job, checkpoints=self.jobs[image].checkpoints)
 
 
-def make_plan(campaign: Campaign, block: int | None = None) -> Plan:
+def make_plan(campaign: Campaign, block: int | None = None, checkpoints: Checkpoints | None = None) -> Plan:
     started = time.perf_counter()
     if block is not None and not 1 <= block <= MAX_BLOCK:
         raise InputError(f"The block side must be from 1 to {MAX_BLOCK} pixels, not {block}.")
-    asked_families(campaign)
+    check_request(campaign)
     campaign, rules = expand(campaign), campaign.rules
-    opening = partial(open_image, campaign, opener=Opener(campaign.folder), with_sonar=reads_sonar(campaign))
+    opening = partial(open_image, campaign, opener=Opener(campaign.places), with_sonar=reads_sonar(campaign))
     images = map_on_threads(opening, images_to_score(campaign), OPENING_THREADS)
     support = check_support(campaign, images)
     jobs = {
-        image.name: make_job(image, rules, support.families, block, _cells(campaign, image, len(images)))
+        image.name: replace(
+            make_job(image, rules, support.families, block, _cells(campaign, image, len(images))),
+            checkpoints=checkpoints,
+        )
         for image in images
     }
     return Plan(campaign, support, block, jobs, started)
 
 
 def _cells(campaign: Campaign, image: Image, images: int) -> Cells:
-    wanted = max(MOST_CELLS // images, 4) if campaign.intervals and images < MANY_IMAGES else 1
+    wanted = MOST_CELLS if campaign.intervals and images < MANY_IMAGES else 1
     return Cells.of(image.shape, wanted, LEAST_CELL_SIDE)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from segeval_dist.engine import regions
+from segeval_dist.engine import regions, reuse
 from segeval_dist.engine.plan import Job
 from segeval_dist.engine.regions import Region
 from segeval_dist.engine.runners import Runner, Tasks
@@ -17,10 +17,19 @@ FAN = 4
 
 def tally_image(runner: Runner, job: Job, advance: Callable[[int], None]) -> Region:
     """`advance` is told the pixels of each patch that is done."""
+    told = []
+
+    def compute(rest: Job) -> Region:
+        told.append(True)
+        return _reduce(runner, rest, advance)
+
     try:
-        return _reduce(runner, job, advance)
+        region = reuse.reusing(job, job.window, compute)
     except OutsideLegend as error:
         raise job.image.explain(error) from None
+    if not told:
+        advance(job.window.area)
+    return region
 
 
 def _reduce(runner: Runner, job: Job, advance: Callable[[int], None]) -> Region:
@@ -50,7 +59,7 @@ def _submit_region(tasks: Tasks, job: Job, window: Window, advance: Callable[[in
             advance(window.area)
             return None
         return tasks.submit_read(
-            partial(regions.tally_patch, job.cut(window), window), done=partial(advance, window.area)
+            partial(reuse.tally_patch, job.cut(window), window), done=partial(advance, window.area)
         )
     step = 1
     while step * FAN < patches:
@@ -69,11 +78,12 @@ def _submit_revisits(tasks: Tasks, job: Job, root: Any, deferred: frozenset[Wind
         by_patch[window.coarsened(job.sizes.patch)].append(window)
     # A counter in base FAN²: `levels[k]` holds the futures that each stand for FAN^2k patches.
     levels: dict[int, list[Any]] = defaultdict(list)
+    revisit = partial(reuse.revisit, reuse.image_key(job))
     for windows in by_patch.values():
         patch = windows[0]
         for window in windows:
             patch = patch.hull(window)
-        levels[0].append(tasks.submit_read(partial(regions.revisit, job.cut(patch), patch, windows), root))
+        levels[0].append(tasks.submit_read(partial(revisit, job.cut(patch), patch, windows), root))
         level = 0
         while len(levels[level]) == FAN**2:
             levels[level + 1].append(tasks.submit(regions.merge, *levels.pop(level)))

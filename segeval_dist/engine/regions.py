@@ -20,6 +20,8 @@ class Region:
     outline: Outline
     tallies: Tallies
     blocks: int  # that held labels
+    reused: int = 0  # for each of the job's subjects, the blocks that checkpoints spared from being read
+    trouble: str = ""  # why a checkpoint was not written
 
     @classmethod
     def blank(cls, window: Window) -> "Region":
@@ -63,7 +65,8 @@ def join(job: Job, across: int, *regions: Region) -> Region:
     frame = Frame(outline.window, job.image.shape)
     if frame.is_whole:
         outline = Outline(outline.window, {})
-    return Region(outline, _settle(job, merge(*parts), frame), sum(region.blocks for region in regions))
+    blocks, reused = sum(region.blocks for region in regions), sum(region.reused for region in regions)
+    return Region(outline, _settle(job, merge(*parts), frame), blocks, reused, max(r.trouble for r in regions))
 
 
 def revisit(job: Job, patch: Window, windows: Sequence[Window], whole: Region) -> Tallies:

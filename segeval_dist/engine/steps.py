@@ -2,10 +2,10 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from segeval_dist.campaign import Campaign
 from segeval_dist.engine.plan import Job, Plan, make_plan
@@ -16,18 +16,27 @@ from segeval_dist.engine.runners import Runner, open_runner
 from segeval_dist.engine.support import Support
 from segeval_dist.engine.threads import map_on_threads
 from segeval_dist.errors import InputError
-from segeval_dist.measures import FAMILIES, TALLIERS, TallyKey
-from segeval_dist.measures.experts import PANEL
-from segeval_dist.measures.overlap import OVERLAP
+from segeval_dist.measures import TALLIERS, TallyKey
 from segeval_dist.result import Result
-from segeval_dist.result.classes import classes_found
-from segeval_dist.result.scoring import FORMAT, Scorer, Tallied
+from segeval_dist.result.classes import settle_classes
+from segeval_dist.result.gates import BaselineOf, judge
+from segeval_dist.result.scoring import FORMAT, Json, Scorer, Tallied
 from segeval_dist.version import __version__
 
 _RECORDED = ("tile", "unclassified", "image_weights", "regions", "tolerance", "dist", "value_range")
 
 if TYPE_CHECKING:
     from distributed import Client
+
+
+class Scored(NamedTuple):
+    campaign: Campaign
+    document: Json
+    scorer: Scorer
+
+    def judged(self, baseline_of: BaselineOf | None = None) -> Result:
+        gates = {"gates": judge(self.campaign, self.document, baseline_of)} if self.campaign.gates else {}
+        return Result(self.document | gates)
 
 
 def evaluate(
@@ -44,9 +53,13 @@ def evaluate(
     """
     plan = make_plan(campaign if isinstance(campaign, Campaign) else Campaign.load(campaign), block)
     with open_runner(plan.values, workers, client) as runner, progress_bar(plan.pixels) as advance:
-        tally = partial(tally_image, runner, advance=advance)
-        regions = map_on_threads(tally, list(plan.jobs.values()), images_at_once(runner), runner.stop)
-    return reduce_images(plan, regions)
+        regions = tally_images(runner, plan, advance)
+    return reduce_images(plan, regions).judged()
+
+
+def tally_images(runner: Runner, plan: Plan, advance: Callable[[int], None]) -> list[Region]:
+    tally = partial(tally_image, runner, advance=advance)
+    return map_on_threads(tally, list(plan.jobs.values()), images_at_once(runner), runner.stop)
 
 
 def images_at_once(runner: Runner) -> int:
@@ -54,7 +67,7 @@ def images_at_once(runner: Runner) -> int:
     return min(2 * runner.threads, 256)
 
 
-def reduce_images(plan: Plan, regions: Sequence[Region]) -> Result:
+def reduce_images(plan: Plan, regions: Sequence[Region]) -> Scored:
     """Pool the images' tallies, and normalise once."""
     campaign = plan.campaign
     if not any(region.blocks for region in regions):
@@ -66,28 +79,18 @@ def reduce_images(plan: Plan, regions: Sequence[Region]) -> Result:
     images = {
         job.image.name: _tallied(job, region, "distance" in families) for job, region in zip(jobs, regions, strict=True)
     }
-    classes = dict(enumerate(campaign.rules.classes or ()))
-    if campaign.classes is None:
-        has_colours = any(layer.is_colour for job in jobs for layer in job.image.layers.values())
-        tallies = {name: image.tallies for name, image in images.items()}
-        try:
-            classes = classes_found(campaign.source, tallies, has_colours, any(job.image.has_unsigned for job in jobs))
-        except InputError:
-            by_class = [name for name in families if {OVERLAP, PANEL} & set(FAMILIES[name].talliers)]
-            if set(by_class) & set(campaign.measures) or not campaign.rules.lenient:
-                raise
-            left_out = left_out | dict.fromkeys(
-                by_class, "the values seem to be region ids; to match them, give `classes`"
-            )
-            families = tuple(name for name in families if name not in by_class)
-    scorer = Scorer(images, families, classes, campaign.rules)
-    document: dict[str, Any] = {"format": FORMAT, "campaign": campaign.name, "classes": list(classes.values())}
+    classes, ruled_out = settle_classes(
+        campaign,
+        families,
+        {name: image.tallies for name, image in images.items()},
+        has_colours=any(layer.is_colour for job in jobs for layer in job.image.layers.values()),
+        has_unsigned=any(job.image.has_unsigned for job in jobs),
+    )
+    support = Support(tuple(name for name in families if name not in ruled_out), left_out | ruled_out)
+    scorer = Scorer(images, support.families, classes, campaign.rules)
+    document: Json = {"format": FORMAT, "campaign": campaign.name, "classes": list(classes.values())}
     document |= scorer.campaign(campaign.models, campaign.intervals, campaign.sensitivity.grades)
-    for place in document.get("experts", {}).get("disputed_places", ()):
-        if georef := plan.jobs[place["image"]].image.georef:
-            middle = place["size"] / 2
-            place["x"], place["y"] = georef.to_world(place["row"] + middle, place["column"] + middle)
-    return Result(document | {"run": _run_facts(plan, Support(families, left_out), regions)})
+    return Scored(campaign, document | {"run": _run_facts(plan, support, regions)}, scorer)
 
 
 def _tallied(job: Job, region: Region, needs_metres: bool) -> Tallied:
@@ -98,34 +101,25 @@ def _tallied(job: Job, region: Region, needs_metres: bool) -> Tallied:
     # In one order whatever the blocks were, so that sums over experts round the same way.
     tallies = dict(sorted(tallies.items(), key=lambda item: item[0]))
     metres = image.georef.metres if needs_metres and image.georef else None
-    return Tallied(tallies, image.models, image.experts, metres, job.rules.cells, image.zone_names)
+    to_world = image.georef.to_world if image.georef else None
+    return Tallied(tallies, image.models, image.experts, metres, job.rules.cells, image.zone_names, to_world)
 
 
-def _run_facts(plan: Plan, support: Support, regions: Sequence[Region]) -> dict[str, Any]:
-    campaign = plan.campaign
-    blank = {name for name, region in zip(plan.jobs, regions, strict=True) if not region.blocks}
+def _run_facts(plan: Plan, support: Support, regions: Sequence[Region]) -> Json:
+    campaign, done = plan.campaign, list(zip(plan.jobs.values(), regions, strict=True))
+    blank = {job.image.name for job, region in done if not region.blocks}
     return {
         "version": __version__,
         "seconds": round(time.perf_counter() - plan.started, 3),
         "blocks": sum(region.blocks for region in regions),
+        "blocks_reused": round(sum(region.reused / max(len(job.subjects), 1) for job, region in done)),
         "settings": {
             "measures": list(support.families),
             "grades": {name: float(weight) for name, weight in campaign.grades.items()},
             **{key: getattr(campaign, key) for key in _RECORDED},
         },
         "measures_left_out": support.left_out,
-        "inputs": {
-            job.image.name: {
-                "shape": list(job.image.shape),
-                **(job.image.georef.facts() if job.image.georef else {}),
-                "block": list(job.sizes.block),
-                "layers": [
-                    {"role": key.role.value, "name": key.name, **layer.facts()}
-                    for key, layer in job.image.layers.items()
-                ],
-            }
-            for job in plan.jobs.values()
-        },
+        "inputs": plan.inputs(),
         "unlabelled_images": [
             name for name, image in campaign.images.items() if not image.present_experts or name in blank
         ],

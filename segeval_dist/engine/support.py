@@ -8,6 +8,7 @@ from segeval_dist.errors import InputError, suggest
 from segeval_dist.layers.image import Image
 from segeval_dist.measures import FAMILIES
 from segeval_dist.measures.family import Needs
+from segeval_dist.result.gates import check_gates
 
 
 class Support(NamedTuple):
@@ -21,6 +22,11 @@ def asked_families(campaign: Campaign) -> tuple[str, ...]:
             mend = suggest(name, [*FAMILIES, "all"])
             raise InputError(f"{campaign.source}: measures: '{name}' is not a family of measures. {mend}")
     return tuple(name for name in FAMILIES if name in campaign.measures or "all" in campaign.measures)
+
+
+def check_request(campaign: Campaign) -> None:
+    """What can be told from the campaign alone."""
+    check_gates(campaign, asked_families(campaign))
 
 
 def reads_sonar(campaign: Campaign) -> bool:

@@ -23,6 +23,8 @@ classes: {{{", ".join(f"{code}: {name}" for code, name in CLASSES.items())}}}
 grades: {{sure: 2/3, moderately sure: 1/2, not sure: 1/3}}
 tile: 32
 measures: [confusion, boundary, experts]
+gates:
+  mean_gcr: {{min: 0.5, max_drop: 0.02}}
 images:
 """
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from segeval_dist.campaign import LayerSpec
+from segeval_dist.campaign import LayerSpec, Places
 from segeval_dist.errors import InputError, shape_text
 from segeval_dist.layers.rasters.arrays import open_array
 from segeval_dist.layers.rasters.npy import open_npy
@@ -33,8 +33,8 @@ _OWN_KEYS = {
 class Opener:
     """For one run. A vector file that many images share is read once."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, places: Places) -> None:
+        self._places = places
         self._features: dict[Hashable, Features] = {}
         self._lock = threading.Lock()
 
@@ -52,7 +52,7 @@ class Opener:
         if path is None:
             _check_keys(description, spec, "an array")
             return open_array(description, _for_array(spec, wants_labels))
-        whole = store_at(path, self._folder)
+        whole = store_at(path, self._places)
         store, key = whole.split()
         file = None if key.endswith(".zarr") else store.find(key)
         if file is None:

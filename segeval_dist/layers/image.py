@@ -16,6 +16,7 @@ from segeval_dist.layers.geo import Georef
 from segeval_dist.layers.layer import Layer
 from segeval_dist.layers.raster_layer import OutsideLegend, RasterLayer
 from segeval_dist.layers.vectors.point_layer import PointLayer
+from segeval_dist.packing import digest
 from segeval_dist.window import Shape, Window
 
 Readers = dict[LayerKey, Callable[[Window], Any]]
@@ -49,6 +50,17 @@ class Image:
         return frozenset(
             key for key, raster in rasters.items() if raster.dtype.kind == "u" and raster.dtype.itemsize == 8
         )
+
+    @cached_property
+    def versions(self) -> dict[LayerKey, str]:
+        """Of each layer of files. It changes with them, and with how they are read."""
+        return {key: digest(layer) for key, layer in self.layers.items()}
+
+    def confirm(self) -> None:
+        """Fail if a layer is no longer as it was opened."""
+        for layer in self.layers.values():
+            if isinstance(layer, RasterLayer):
+                layer.raster.confirm()
 
     def gives_points(self, expert: str) -> bool:
         return isinstance(self.layers[LayerKey(Role.EXPERT, expert)], PointLayer)

@@ -4,10 +4,9 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import TypeVar
 
-from segeval_dist.campaign import Campaign, ImageSpec, LayerSpec
+from segeval_dist.campaign import Campaign, ImageSpec, LayerSpec, Places
 from segeval_dist.errors import InputError
 from segeval_dist.layers.stores import store_at
 
@@ -22,7 +21,7 @@ def expand(campaign: Campaign) -> Campaign:
     templates = {entry: patterns for entry, image in campaign.images.items() if (patterns := _patterns(image))}
     if not templates:
         return campaign
-    matches = _match_all({pattern for patterns in templates.values() for pattern in patterns}, campaign.folder)
+    matches = _match_all({pattern for patterns in templates.values() for pattern in patterns}, campaign.places)
     images: dict[str, ImageSpec] = {}
     for entry, image in campaign.images.items():
         if entry not in templates:
@@ -45,8 +44,8 @@ def _patterns(image: ImageSpec) -> list[str]:
     return [spec.path for spec in image.layers() if _is_pattern(spec)]
 
 
-def _match_all(patterns: set[str], folder: Path) -> Matches:
-    children = cache(lambda path: store_at(path or ".", folder).children())
+def _match_all(patterns: set[str], places: Places) -> Matches:
+    children = cache(lambda path: store_at(path or ".", places).children())
     matches = {pattern: _match(pattern, children) for pattern in sorted(patterns)}
     # `{image}.png` also matches `a_grades.png`. A file is the longest pattern's.
     owners = {path: pattern for pattern in sorted(patterns, key=len) for path in matches[pattern].values()}

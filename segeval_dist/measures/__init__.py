@@ -12,6 +12,7 @@ FAMILIES = {
     for module in (confusion, boundary, distance, partition, emeasure, homogeneity, experts)
 }
 SCORES = {score.key: score for family in FAMILIES.values() for score in family.scores}
+FAMILY_OF = {score.key: family for family in FAMILIES.values() for score in family.scores}
 TALLIERS = {tallier.name: tallier for family in FAMILIES.values() for tallier in family.talliers}
 TALLIERS[OTHER_TILES.name] = OTHER_TILES
 

@@ -103,6 +103,13 @@ class Boundary(Tally):
         return self.by_cell[:, 0] + self.by_cell[:, 3]
 
     @property
+    def is_stand_in(self) -> bool:
+        return not self.labelled
+
+    def without_cells(self) -> Self:
+        return replace(self, by_cell=self.by_cell.sum(axis=0, keepdims=True))
+
+    @property
     def deferred(self) -> frozenset[Window]:
         return self.frontier.deferred
 

@@ -74,6 +74,10 @@ class Distances(Tally):
             (np.bincount(keys % (1 << CELL_BITS), counts, cells) for keys, counts in self.found), np.zeros(cells)
         )
 
+    def without_cells(self) -> Self:
+        found = tuple((keys >> CELL_BITS << CELL_BITS, counts) for keys, counts in self.found)
+        return self.merge([replace(self, unmatched=self.unmatched.sum(keepdims=True), found=found)])
+
     @property
     def deferred(self) -> frozenset[Window]:
         return self.frontier.deferred

@@ -68,7 +68,7 @@ def _gather(mappings: list[dict[Any, Any]]) -> dict[Any, list[Any]]:
 
 
 def tally(block: Block) -> dict[PairKey, Panel]:
-    if (patterns := Patterns.of(block)) is None:
+    if not block.rules.among_experts or (patterns := Patterns.of(block)) is None:
         return {}
     palette, labels = np.unique(np.append(NONE, patterns.values), return_inverse=True)
     if palette.size > MAX_CLASSES + 1:

@@ -29,6 +29,15 @@ class Tally(ABC):
         """How much each of the image's cells holds, for a tally that is kept by cell."""
         return np.zeros(cells)
 
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether it is only `Tallier.empty`."""
+        return False
+
+    def without_cells(self) -> Self:
+        """A final tally in less room. It gives the same scores, but no intervals."""
+        return self
+
     # The rest is for measures that look beyond a pixel's own block.
 
     def settle(self, frame: Frame, rules: Rules) -> Self:

@@ -48,8 +48,10 @@ class Overlap(Tally):
         tables = [cls.empty(), *parts]
         return cls(np.concatenate([own.keys for own in tables]), np.concatenate([own.counts for own in tables]))
 
-    def without_places(self) -> Self:
-        return self.merge([replace(self, keys=self.keys * (np.arange(5) < PLACE))])
+    def without_cells(self) -> Self:
+        """And without zones."""
+        keys = np.ascontiguousarray(self.keys * (np.arange(5) < PLACE))
+        return type(self)(*sum_by_row(keys, np.ascontiguousarray(self.counts)), self.overflowed)
 
     def where(self, chosen: Array) -> Self:
         return replace(self, keys=self.keys[chosen], counts=self.counts[chosen])

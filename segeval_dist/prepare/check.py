@@ -39,7 +39,7 @@ class Check:
 
     def lines(self, names: list[str]) -> Iterator[str]:
         scored = set(images_to_score(self.campaign))
-        opener = Opener(self.campaign.folder)
+        opener = Opener(self.campaign.places)
         for name in names:
             if name not in scored:
                 yield f"{name}: no expert has labelled it, so it is left out.\n"

@@ -70,7 +70,7 @@ def write_consensus(campaign: Campaign, method: str, ending: str, out: Path, sta
     """Also writes a campaign that has it as the only expert. Returns what `consensus.json` holds."""
     if campaign.classes is None:
         raise InputError(f"{campaign.source}: a consensus needs the campaign's `classes`. `segeval init` drafts them.")
-    opener = Opener(campaign.folder)
+    opener = Opener(campaign.places)
     opened = [_open(campaign, name, opener) for name, spec in campaign.images.items() if spec.present_experts]
     images, offsets = [image for image, _ in opened if image.experts], {image.name: own for image, own in opened}
     if not images:
@@ -93,6 +93,8 @@ def write_consensus(campaign: Campaign, method: str, ending: str, out: Path, sta
         }
         measures = [name for name in campaign.measures if name != "experts"] or ["confusion", "boundary"]
         keys = settings_of(campaign) | {"measures": measures, "images": entries}
+        # Its scores are on another footing, so it shares neither the history nor the gates.
+        keys |= {"name": campaign.given_name and f"{campaign.name}-consensus", "gates": None}
         (folder / "campaign.yaml").write_text(campaign_text(keys), encoding="utf-8")
         (folder / "consensus.json").write_text(json.dumps(report), encoding="utf-8")
     return report
@@ -179,7 +181,7 @@ def _write_image(
                     ),
                 )
                 write_confidence(window, confidence[runs.codes].repeat(lengths(runs)).reshape(window.shape))
-    spec = full_paths(campaign.images[image.name], campaign.folder)
+    spec = full_paths(campaign.images[image.name], campaign.places)
     entry = {key: spec[key] for key in ("sonar", "zones", "predictions") if spec.get(key)}
     # The new grid is the old one as the experts extended it, so a layer without coordinates keeps its place by offset.
     layers = {LayerKey(Role.MODEL, model): layer for model, layer in entry.get("predictions", {}).items()}

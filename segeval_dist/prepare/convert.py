@@ -12,7 +12,8 @@ from urllib.parse import quote
 import numpy as np
 
 from segeval_dist.blocks.block import LINKS, SONAR, ZONES, LayerKey, Role
-from segeval_dist.campaign import Campaign, LayerSpec
+from segeval_dist.campaign import Campaign, Places
+from segeval_dist.campaign.sections import as_data
 from segeval_dist.campaign.settings import Settings
 from segeval_dist.engine.runners import Inline, Runner
 from segeval_dist.engine.support import reads_sonar
@@ -36,7 +37,7 @@ Start = Callable[[], AbstractContextManager[Runner]]
 
 def convert_campaign(campaign: Campaign, images: Sequence[str], only: Sequence[str], out: Path, start: Start) -> None:
     """Without `only`, also write a campaign that scores the new layers as this one scores the old."""
-    opener = Opener(campaign.folder)
+    opener = Opener(campaign.places)
     known = {key.name for name in images for key in layer_specs(campaign.images[name])}
     for name in set(only) - known:
         raise InputError(f"{campaign.source}: there is no layer '{name}'. {suggest(name, sorted(known))}")
@@ -56,7 +57,7 @@ def convert_file(
     layer: dict[str, Any], like: str | None, grid: dict[str, Any] | None, out: Path, start: Start
 ) -> Coding:
     """Numbers keep their values. Text and colours are numbered from 1."""
-    opener, classes = Opener(Path.cwd()), None
+    opener, classes = Opener(Places(Path.cwd())), None
     image = {
         "predictions": {"none": None},
         "experts": {"layer": layer},
@@ -103,7 +104,7 @@ def _convert_image(
     """Return the image's entry in the new campaign."""
     spec = campaign.images[name]
     if not spec.present_experts and not (spec.sonar and reads_sonar(campaign)):
-        return dict(full_paths(spec, campaign.folder))
+        return dict(full_paths(spec, campaign.places))
     sources = open_sources(campaign, name, opener)
     image, grid = place_image(campaign, name, sources)
     entry: dict[str, Any] = {"predictions": dict.fromkeys(campaign.models), "experts": {}}
@@ -128,7 +129,7 @@ def _convert_image(
                 raise InputError(
                     f"{source.name}: its pixel positions would shift, as the grid was extended. Name a `grid`."
                 )
-            entry["experts"][key.name] = full_paths(spec.experts[key.name], campaign.folder)
+            entry["experts"][key.name] = full_paths(spec.experts[key.name], campaign.places)
         else:
             write_labels(runner, image, key, _coding(campaign, key, source), folder / path)
             _enter(entry, key, path, spec.present_experts)
@@ -147,16 +148,9 @@ def _enter(entry: dict[str, Any], key: LayerKey, path: str, experts: dict[str, A
         entry["experts"][key.name][key.role.value] = path
 
 
-def full_paths(spec: Any, folder: Path) -> Any:
+def full_paths(spec: Any, places: Places) -> Any:
     """A section of the campaign as plain data, valid from any folder."""
-    if isinstance(spec, dict):
-        return {name: full_paths(part, folder) for name, part in spec.items()}
-    if not hasattr(spec, "model_fields_set"):
-        return spec
-    keys = {
-        key: full_paths(getattr(spec, key), folder) for key in type(spec).model_fields if key in spec.model_fields_set
-    }
-    return keys | ({"path": store_at(spec.path, folder).root} if isinstance(spec, LayerSpec) and spec.path else {})
+    return as_data(spec, lambda path: store_at(path, places).root)
 
 
 def file_name(name: str) -> str:
@@ -167,7 +161,7 @@ def file_name(name: str) -> str:
 def settings_of(campaign: Campaign) -> dict[str, Any]:
     """Those that its file gives."""
     given = (key for key in Settings.model_fields if key in campaign.model_fields_set)
-    return {key: full_paths(getattr(campaign, key), campaign.folder) for key in given}
+    return {key: full_paths(getattr(campaign, key), campaign.places) for key in given}
 
 
 def class_coding(campaign: Campaign) -> Coding:

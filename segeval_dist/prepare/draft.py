@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from segeval_dist.blocks.block import Role
-from segeval_dist.campaign import LayerSpec
+from segeval_dist.campaign import LayerSpec, Places
 from segeval_dist.campaign.rules import MAX_CLASSES
 from segeval_dist.campaign.settings import DEFAULT_GRADES
 from segeval_dist.engine.runners import Runner
@@ -44,7 +44,7 @@ class Draft:
     comments: list[str] = field(default_factory=list)
 
     def text(self, layers: list[Found]) -> str:
-        opener = Opener(self.folder)
+        opener = Opener(Places(self.folder))
         entries = [entry for layer in layers for entry in self._entries(layer, opener)]
         experts, models = ([entry for entry in entries if entry.role is role] for role in (Role.EXPERT, Role.MODEL))
         if not experts or not models:
@@ -141,7 +141,7 @@ def _vector_layers(file: str) -> list[str]:
         return []
     from segeval_dist.layers.vectors.ogr import layer_names
 
-    store, key = store_at(file, Path()).split()
+    store, key = store_at(file, Places(Path())).split()
     found = store.find(key)
     return layer_names(store, found) if found else []
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from segeval_dist.blocks.block import Role
+from segeval_dist.campaign import Places
 from segeval_dist.errors import InputError
 from segeval_dist.layers.formats import RASTER_ENDINGS, TABLE_ENDINGS, VECTOR_ENDINGS
 from segeval_dist.layers.patterns import SLOT
@@ -37,7 +38,8 @@ class Found:
 
 def find_layers(given: Sequence[tuple[Role | None, str]]) -> list[Found]:
     """A path without a role gets one from its name. If it is the only path, it is a folder of layers."""
-    stores = [(role, store_at(os.path.abspath(path) if "://" not in path else path, Path())) for role, path in given]  # noqa: PTH100
+    paths = [(role, path if "://" in path else os.path.abspath(path)) for role, path in given]  # noqa: PTH100
+    stores = [(role, store_at(path, Places(Path()))) for role, path in paths]
     if len(stores) == 1 and stores[0][0] is None:
         stores = [(None, child) for child in _layers_in(stores[0][1])]
     found = [_describe(role, store) for role, store in stores]

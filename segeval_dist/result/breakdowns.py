@@ -37,7 +37,7 @@ def sensitivity(scopes: Mapping[str, Scope], schemes: Mapping[str, Sequence[Frac
         "steeper": [weight * weight / first for weight in rules.weights],
         "surest only": [first, *[Fraction(0)] * (len(rules.weights) - 1)],
     }
-    overlaps = {model: Overlap.stack(scope.of(OVERLAP).values()).without_places() for model, scope in scopes.items()}
+    overlaps = {model: Overlap.stack(scope.of(OVERLAP).values()).without_cells() for model, scope in scopes.items()}
     grades = {
         name: {"weights": list(map(float, weights))} | _outcome(scopes, overlaps, weights=tuple(weights))
         for name, weights in (usual | dict(schemes)).items()

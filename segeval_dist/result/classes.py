@@ -1,16 +1,33 @@
 """The classes of a campaign that names none: the values found in the labelled pixels."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
 from segeval_dist.blocks.labels import NONE
+from segeval_dist.campaign import Campaign
 from segeval_dist.campaign.rules import MAX_CLASSES
 from segeval_dist.errors import InputError
-from segeval_dist.measures import ImageTallies
-from segeval_dist.measures.experts import Panel
-from segeval_dist.measures.overlap import Overlap, too_many_classes
+from segeval_dist.measures import FAMILIES, ImageTallies
+from segeval_dist.measures.experts import PANEL, Panel
+from segeval_dist.measures.overlap import OVERLAP, Overlap, too_many_classes
 from segeval_dist.values import are_other_codes, value_text
+
+
+def settle_classes(
+    campaign: Campaign, families: Sequence[str], tallies: ImageTallies, has_colours: bool, has_unsigned: bool
+) -> tuple[dict[int, str], dict[str, str]]:
+    """The classes, and under `measures: all` the families that must be left out for lack of them, with the reason."""
+    if campaign.classes is not None:
+        return dict(enumerate(campaign.classes.values())), {}
+    try:
+        return classes_found(campaign.source, tallies, has_colours, has_unsigned), {}
+    except InputError:
+        by_class = [name for name in families if {OVERLAP, PANEL} & set(FAMILIES[name].talliers)]
+        if set(by_class) & set(campaign.measures) or not campaign.rules.lenient:
+            raise
+        return {}, dict.fromkeys(by_class, "the values seem to be region ids; to match them, give `classes`")
 
 
 def classes_found(source: str, tallies: ImageTallies, has_colours: bool, has_unsigned: bool) -> dict[int, str]:

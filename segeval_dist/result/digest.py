@@ -6,8 +6,8 @@ from typing import Any
 
 from segeval_dist.measures import FAMILIES
 from segeval_dist.measures.family import Score
-from segeval_dist.result.summary import Summary, Table
 from segeval_dist.result.verdicts import verdicts
+from segeval_dist.summary import Summary, Table
 from segeval_dist.values import counted
 
 MAX_MATRIX_CLASSES = 12
@@ -29,6 +29,8 @@ def summarise(document: dict[str, Any]) -> Summary:
     pixels = sum(image["shape"][0] * image["shape"][1] for image in images)
     counts = ", ".join([counted(len(images), "image"), counted(len(experts), "expert"), counted(len(models), "model")])
     heading = f"{document['campaign']}: {counts}, {pixels / 1e6:,.1f} Mpx in {run['seconds']:.1f} s"
+    if reused := run.get("blocks_reused"):
+        heading += f", with {reused:,} of {counted(run['blocks'], 'block')} reused"
     tables = list(_scores_tables("Scores (↑ higher is better, ↓ lower is better)", "model", models))
     tables += _experts_tables(document["experts"]) if "experts" in document else []
     for name, model in models.items():

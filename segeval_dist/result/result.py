@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from segeval_dist.errors import GateFailed
 from segeval_dist.result.digest import summarise
 from segeval_dist.result.files import write_files
+from segeval_dist.result.gate_words import failed, gate_verdict
 from segeval_dist.result.schema import result_schema
-from segeval_dist.result.summary import Summary
+from segeval_dist.summary import Summary
 
 
 class Result:
@@ -35,6 +37,12 @@ class Result:
         """Write `result.json` and its schema. A reader sees the old file or the new one, never a part."""
         schema = json.dumps(result_schema(), indent=2)
         write_files(Path(folder), {"result.schema.json": schema, "result.json": self.to_json()})
+
+    def check_gates(self) -> None:
+        """Raise `GateFailed` if any has."""
+        gates = self._document.get("gates", ())
+        if failures := failed(gates):
+            raise GateFailed("\n".join(gate_verdict(gates)), failures, self)
 
     @property
     def summary(self) -> Summary:

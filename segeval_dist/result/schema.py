@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from segeval_dist.campaign.operation import RULES
 from segeval_dist.measures import FAMILIES
 from segeval_dist.measures.family import Score
 from segeval_dist.result.scoring import FORMAT
@@ -12,6 +13,7 @@ _TEXT = {"type": "string"}
 _COUNT = {"type": "integer", "minimum": 0}
 _AMOUNT = {"type": "number", "minimum": 0}
 _MAYBE = {"type": ["number", "null"]}
+_MAYBE_TEXT = {"type": ["string", "null"]}
 _INTERVAL = {"type": ["array", "null"], "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
 
 
@@ -30,7 +32,7 @@ def result_schema() -> Json:
         **_record(format={"const": FORMAT}, campaign=_TEXT, classes=_list(_TEXT), models=_by_name(model), run=_run()),
         "$defs": {"section": _section()},
     }
-    schema["properties"] |= {"experts": _experts(), **_trust()}
+    schema["properties"] |= {"experts": _experts(), **_trust(), "gates": _list(_gate())}
     return schema
 
 
@@ -56,6 +58,15 @@ def _trust() -> Json:
         "resampling": _record(unit={"enum": ["cells", "images"]}, units=_COUNT, draws=_COUNT, seed=_COUNT),
         "sensitivity": _record(grades=_by_name(outcome), tiles=_by_name(outcome)),
     }
+
+
+def _gate() -> Json:
+    names = dict.fromkeys(("model", "class", "expert"), _MAYBE_TEXT)
+    rule, passed = {"enum": list(RULES)}, {"type": ["boolean", "null"]}
+    gate = _record(score=_TEXT, **names, rule=rule, limit={"type": "number"}, value=_MAYBE, passed=passed)
+    baseline = _record(run=_COUNT, images=_COUNT, then=_MAYBE, now=_MAYBE, drop=_MAYBE)
+    gate["properties"]["baseline"] = {"anyOf": [{"type": "null"}, baseline]}
+    return gate
 
 
 def _section() -> Json:
@@ -84,7 +95,8 @@ def _score(score: Score) -> Json:
 
 def _run() -> Json:
     layer = _record(role=_TEXT, name=_TEXT, path=_TEXT, placement=_TEXT)
-    return _record(
+    layer["properties"]["version"] = _TEXT
+    run = _record(
         version=_TEXT,
         seconds=_AMOUNT,
         blocks=_COUNT,
@@ -99,6 +111,8 @@ def _run() -> Json:
         measures_left_out=_by_name(_TEXT),
         unlabelled_images=_list(_TEXT),
     )
+    run["properties"] |= {"blocks_reused": _COUNT, "id": _COUNT}
+    return run
 
 
 def _record(**properties: Json) -> Json:

@@ -1,7 +1,7 @@
 """From each image's tallies to a result's scores: of each model, of the experts, and of how far they can be trusted."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -34,6 +34,7 @@ class Tallied(NamedTuple):
     metres: float | None = None  # the side of a pixel
     cells: Cells = Cells()
     zones: Mapping[int, str] | None = None  # their names, by value
+    to_world: Callable[[float, float], tuple[Any, Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class Scorer:
         document: Json = {"models": {model: self._model(model, scope) for model, scope in scopes.items()}}
         if "experts" in self.families:
             panel = FAMILIES["experts"].score(self.scope(""))
+            for place in panel["disputed_places"]:
+                if to_world := self.images[place["image"]].to_world:
+                    place["x"], place["y"] = to_world(*(place[axis] + place["size"] / 2 for axis in ("row", "column")))
             document["experts"] = panel | {"ceiling": self._ceiling(models)}
         if "confusion" in self.families:
             document["sensitivity"] = sensitivity(scopes, schemes)
@@ -61,7 +65,7 @@ class Scorer:
                 if key.model == model and key.beside in beside:
                     # Names hold no line break, so this keeps each stand-in's references apart.
                     grouped[key.tallier][name, f"{key.expert}\n{key.beside}" if key.beside else key.expert] = tally
-        return Scope(grouped, self.classes, self.rules, self._metres)
+        return Scope(grouped, self.classes, self.rules, self.metres)
 
     def section(self, scope: Scope, families: Sequence[str] | None = None) -> Json:
         section: Json = {"scores": {}, "per_class": {}}
@@ -77,7 +81,7 @@ class Scorer:
         return section
 
     @cached_property
-    def _metres(self) -> dict[str, float]:
+    def metres(self) -> dict[str, float]:
         return {name: image.metres for name, image in self.images.items() if image.metres}
 
     def _model(self, model: str, scope: Scope) -> Json:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from segeval_dist.measures import SCORES
+from segeval_dist.result.gate_words import gate_verdict
 
 SIGNIFICANT = 0.05
 MOST_PAIRS = 10
@@ -12,6 +13,7 @@ Json = dict[str, Any]
 
 
 def verdicts(document: Json) -> Iterator[str]:
+    yield from gate_verdict(document.get("gates", ()))
     models = document["models"]
     # One score is named in advance, as the best of many would look significant by chance.
     shown = (key for key, score in SCORES.items() if score.in_summary and not score.per_class)

@@ -1,27 +1,36 @@
 """The steps of `evaluate` as a Prefect flow. A Prefect task is a stage or a mosaic; Dask does the blocks."""
 
 import re
+import sys
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from prefect import flow, task
+from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
-from prefect.runtime import task_run
+from prefect.runtime import flow_run, task_run
 from prefect.utilities.annotations import quote
 
-from segeval_dist.campaign import Campaign
+from segeval_dist.campaign.sections import as_data
+from segeval_dist.engine.checkpoints import Checkpoints
 from segeval_dist.engine.plan import Plan, make_plan
 from segeval_dist.engine.progress import progress_bar
 from segeval_dist.engine.reduction import tally_image
 from segeval_dist.engine.regions import Region
 from segeval_dist.engine.runners import Runner, open_runner
 from segeval_dist.engine.steps import images_at_once, reduce_images
-from segeval_dist.errors import RunError
+from segeval_dist.environment import checkpoint_bytes, checkpoint_place
+from segeval_dist.errors import RunError, SegevalError
+from segeval_dist.history import History
+from segeval_dist.history.writing import as_json
+from segeval_dist.layers.stores import store_at
+from segeval_dist.packing import pack
 from segeval_dist.result import Result
 from segeval_dist.result.files import check_writable
+from segeval_dist.service.baselines import Baselines, Sums
+from segeval_dist.service.recording import Recording, recorded
 
 
 def _may_pass(_task: Any, _run: Any, state: Any) -> bool:
@@ -39,9 +48,18 @@ _STEP: dict[str, Any] = {
 }
 
 
+def _whole(value: object) -> Any:
+    """Keeps Prefect from walking through every chunk of a plan in search of its own futures."""
+    return quote(value)
+
+
 @task(name="plan", **_STEP)
-def plan_campaign(campaign: str, block: int | None) -> Plan:
-    return make_plan(Campaign.load(campaign), block)
+def plan_campaign(run: Recording, block: int | None, checkpoints: Checkpoints) -> Plan:
+    checkpoints.prepare()
+    plan = make_plan(run.campaign, block, checkpoints)
+    run.pixels = plan.pixels
+    run.entry.note(settings=as_json(as_data(plan.campaign)), inputs=as_json(plan.inputs()))
+    return plan
 
 
 @task(name="tally", task_run_name="tally {image}", **_STEP)
@@ -49,12 +67,22 @@ def tally_mosaic(image: str, plan: Plan, runner: Runner, advance: Callable[[int]
     if task_run.run_count > 1:
         # The failure may have been a layer that was rewritten, so look at the stores afresh.
         plan.refresh(image)
-    return tally_image(runner, plan.jobs[image], advance)
+    region = tally_image(runner, plan.jobs[image], advance)
+    # A writer that keeps behind our reads would otherwise go unseen, and half of its work be scored.
+    plan.jobs[image].image.confirm()
+    return region
 
 
 @task(name="reduce", **_STEP)
-def reduce_mosaics(plan: Plan, regions: list[Region]) -> Result:
-    return reduce_images(plan, regions)
+def reduce_mosaics(run: Recording, plan: Plan, regions: list[Region]) -> Result:
+    """Score, judge and record."""
+    entry, scored = run.entry, reduce_images(plan, regions)
+    scored.document["run"]["id"] = entry.id
+    sums, tallies = Sums.of(scored.scorer, plan.campaign.models)
+    entry.keep(tallies.values())
+    result = scored.judged(Baselines(History(entry.database), entry.campaign, plan.campaign, sums).of)
+    entry.keep_result(result.to_dict(), pack(sums))
+    return result
 
 
 @task(name="publish", **_STEP)
@@ -72,21 +100,52 @@ def run_campaign(
     workers: int | None = None,
     scheduler: str | None = None,
     block: int | None = None,
+    checkpoints: str | None = None,
 ) -> Result:
-    """Score the campaign in this file, publish a summary, and write `result.json` into `out`."""
-    if out is not None:
-        check_writable(Path(out))
-    plan = plan_campaign(campaign, block)
-    # `quote` keeps Prefect from walking through every chunk of the plan in search of its own futures.
-    quoted: Any = quote(plan)
-    with open_runner(None, workers, scheduler) as runner, progress_bar(plan.pixels) as advance:
+    """Score the campaign in this file, record the run, write its outputs into `out`, and fail if a gate does."""
+    with recorded(campaign, flow_run.id, _warn) as run:
+        if out is not None:
+            check_writable(Path(out))
+        room = checkpoint_bytes()
+        kept = Checkpoints.at(store_at(checkpoint_place(checkpoints), run.campaign.places))
+        plan = plan_campaign(_whole(run), block, _whole(kept))
+        try:
+            with open_runner(None, workers, scheduler) as runner:
+                regions = _tally_all(run, plan, runner)
+        finally:
+            _prune(kept, room)
+        if trouble := max(region.trouble for region in regions):
+            _warn(f"Some checkpoints were not kept, so the next run will do their work again. {trouble}")
+        result = reduce_mosaics(_whole(run), _whole(plan), _whole(regions))
+        publish(result, run.entry.campaign, out)
+        result.check_gates()
+        return result
+
+
+def _tally_all(run: Recording, plan: Plan, runner: Runner) -> list[Region]:
+    with progress_bar(plan.pixels) as show:
+
+        def advance(pixels: int) -> None:
+            show(pixels)
+            run.advance(pixels)
+
         regions = []
         running: deque[Any] = deque()
         for image in list(plan.jobs):
-            running.append(tally_mosaic.submit(image, quoted, quote(runner), advance))  # type: ignore[call-overload]
+            running.append(tally_mosaic.submit(image, _whole(plan), _whole(runner), advance))
             if len(running) >= images_at_once(runner):
                 regions.append(running.popleft().result())
-        regions += [future.result() for future in running]
-    result: Result = reduce_mosaics(quoted, quote(regions))  # type: ignore[call-overload]
-    publish(result, plan.campaign.name, out)
-    return result
+        return regions + [future.result() for future in running]
+
+
+def _prune(checkpoints: Checkpoints, room: int) -> None:
+    try:
+        checkpoints.prune(room)
+    except SegevalError as error:
+        _warn(f"Old checkpoints were not removed. {error}")
+
+
+def _warn(message: str) -> None:
+    """To Prefect's log, and to whoever started the run."""
+    get_run_logger().warning("%s", message)
+    print(f"segeval: {message}", file=sys.stderr)

@@ -1,27 +1,34 @@
-"""Runs the flow from the command line, on the user's Prefect server or on a temporary one."""
+"""Runs the flow from the command line."""
 
-from segeval_dist.errors import RunError
+from contextlib import ExitStack
+from typing import Any
+
+from segeval_dist.campaign import Campaign
+from segeval_dist.engine.support import check_request
+from segeval_dist.errors import GateFailed
 from segeval_dist.result import Result
-from segeval_dist.service.settings import configure_command
+from segeval_dist.service.prefect_settings import configure_command
+from segeval_dist.service.recording import Warn, recording_refusals
 
 
-def launch(campaign: str, out: str | None, workers: int | None, scheduler: str | None, block: int | None) -> Result:
-    configure_command()
-    from segeval_dist.service.flow import run_campaign
+def launch(campaign: str, parameters: dict[str, Any], say: Warn) -> Result:
+    """A failed gate fails the flow run, but is no error here: the result says so."""
+    with ExitStack() as stack:
+        with recording_refusals(campaign, say) as checked:
+            # A mistyped campaign is reported at once, not after a Prefect server has started.
+            checked(loaded := Campaign.load(campaign))
+            check_request(loaded)
+            # The command reports failures itself.
+            configure_command(console_level="CRITICAL")
+            from segeval_dist.service.server import prefect_server
 
-    _check_server()
-    return run_campaign(campaign, out, workers, scheduler, block)
+            say("Running the Prefect flow…")
+            stack.enter_context(prefect_server())
+        from segeval_dist.service.flow import run_campaign
 
-
-def _check_server() -> None:
-    from httpx import URL
-    from prefect.client.orchestration import get_client
-    from prefect.settings import get_current_settings
-
-    if address := get_current_settings().api.url:
-        with get_client(sync_client=True) as client:
-            if error := client.api_healthcheck():
-                raise RunError(
-                    f"The Prefect server at {URL(address).copy_with(userinfo=b'')} does not answer "
-                    f"({type(error).__name__}). Start it, or unset PREFECT_API_URL to run without one."
-                )
+        try:
+            result = run_campaign(campaign, **parameters)
+        except GateFailed as error:
+            result = error.result
+        assert isinstance(result, Result)
+        return result

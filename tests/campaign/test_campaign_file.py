@@ -25,7 +25,7 @@ def test_defaults(load, tmp_path):
     campaign = load(IMAGES)
     assert (campaign.name, campaign.tile, campaign.measures) == ("bay", 32, ("confusion", "boundary"))
     assert campaign.rules.weights == (Fraction(2, 3), Fraction(1, 2), Fraction(1, 3))
-    assert campaign.folder == tmp_path
+    assert campaign.places.folder == tmp_path
 
 
 def test_names_stay_as_typed(load):

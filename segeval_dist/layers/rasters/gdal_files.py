@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
+from xml.etree import ElementTree
 
 import rasterio
 from affine import Affine, loadsw
@@ -21,6 +22,9 @@ from segeval_dist.layers.stores.s3 import S3Store
 from segeval_dist.layers.stores.store import Span, Store, Stored, StoredFile
 
 READ_AHEAD_BYTES = 1 << 18
+# The formats whose pixels are known to be in the files that GDAL lists.
+_SELF_CONTAINED = ("GTiff", "PNG", "JPEG", "HFA")
+_SOURCE_ENDINGS = (".tif", ".tiff", ".png", ".jpg", ".jpeg")
 
 # A mask without coordinates is normal here. Silencing it around each call would not be safe across threads.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
@@ -49,6 +53,44 @@ class GdalFiles:
                 keys = (os.path.relpath(path, self.store.root or "/") for path in opened.dataset.files)
                 self.seen.update({file.key: file for file in map(self.store.find, keys) if file})
             yield opened
+
+    def watch_sources(self, driver: str) -> bool:
+        """Add to `seen` all that a VRT reads. False if the pixels may change while no file in `seen` does."""
+        return self._watch_vrt(self.key, set()) if driver == "VRT" else driver in _SELF_CONTAINED
+
+    def _watch_vrt(self, key: str, visited: set[str]) -> bool:
+        visited.add(key)
+        try:
+            elements = list(ElementTree.fromstring(self.store.document(key) or b"").iter())
+        except ElementTree.ParseError:
+            return False
+        sources = {
+            self._source_key(key, element.text or "", element.get("relativeToVRT") == "1")
+            for element in elements
+            if element.tag.lower() in ("sourcefilename", "sourcedataset")
+        }
+        watched = [
+            self._watch_vrt(source, visited) if self._watch(source) and source.lower().endswith(".vrt")
+            else source in self.seen and source.lower().endswith(_SOURCE_ENDINGS)
+            for source in sorted(sources - visited)
+        ]  # fmt: skip
+        return all(watched)
+
+    def _source_key(self, vrt: str, path: str, is_relative: bool) -> str:
+        if is_relative and not posixpath.isabs(path):
+            return posixpath.normpath(posixpath.join(posixpath.dirname(vrt), path))
+        return os.path.relpath(path or ".", self.store.root or "/") if isinstance(self.store, LocalStore) else ""
+
+    def _watch(self, key: str) -> bool:
+        if isinstance(self.store, S3Store):
+            opener = _Opener(self.store, self.seen, self.listed)
+            opener.isfile(posixpath.normpath(f"{self.store.root.removeprefix('s3://')}/{key}"))
+            if opener.failure:
+                raise opener.failure
+        else:
+            files = (self.store.find(key + ending) for ending in ("", ".msk", ".ovr", ".aux.xml"))
+            self.seen.update({file.key: file for file in files if file})
+        return key in self.seen
 
     def world_file(self) -> Affine | None:
         """GDAL finds one by itself, but rasterio cannot pass it text files from S3."""

@@ -68,6 +68,9 @@ class Raster(ABC):
         """A copy that holds only what this window needs, to be sent to a worker."""
         return self
 
+    def confirm(self) -> None:  # noqa: B027
+        """For a raster of many files: fail if any has changed. Reading checks only those that it needs, and then."""
+
     def is_unwritten(self, window: Window) -> bool:
         """Whether it is known without reading that the window holds only the fill value."""
         return False
@@ -94,6 +97,9 @@ class Derived(Raster):
 
     def cut(self, window: Window) -> Self:
         return replace(self, source=self.source.cut(window))
+
+    def confirm(self) -> None:
+        self.source.confirm()
 
     def facts(self) -> dict[str, Any]:
         return self.source.facts()

@@ -35,6 +35,7 @@ class Chunks:
     decoder: Decoder
     sharding: Sharding | None
     files: dict[Index, Stored]
+    naming: tuple[str, str, int]  # of the files: their prefix, their separator and the number of axes
 
     @classmethod
     def open(cls, store: Store, metadata: Json, dtype: np.dtype[Any]) -> Self:
@@ -47,7 +48,13 @@ class Chunks:
             default = keys["name"] == "default"
             separator = keys.get("configuration", {}).get("separator", "/" if default else ".")
             prefix = f"c{separator}" if default else ""
-        return cls(store, decoder, sharding, _index_files(store, prefix, separator, len(decoder.shape)))
+        naming = prefix, separator, len(decoder.shape)
+        return cls(store, decoder, sharding, _index_files(store, *naming), naming)
+
+    def confirm(self) -> None:
+        then, now = self.files.values(), _index_files(self.store, *self.naming).values()
+        if changed := {(file.key, file.version) for file in then} ^ {(file.key, file.version) for file in now}:
+            raise self.store.changed(min(changed)[0])
 
     def file_of(self, chunk: Index) -> Index:
         if self.sharding is None:

@@ -24,6 +24,9 @@ class ZarrRaster(Raster):
     def cut(self, window: Window) -> Self:
         return replace(self, stored=replace(self.stored, files=self._files(window) if window.area else {}))
 
+    def confirm(self) -> None:
+        self.stored.confirm()
+
     def is_unwritten(self, window: Window) -> bool:
         return not self._files(window)
 

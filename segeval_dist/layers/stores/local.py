@@ -1,18 +1,21 @@
 """A store on a local or mounted disk."""
 
 import os
-from collections.abc import Iterator, Sequence
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from stat import S_ISDIR
 
 from segeval_dist.errors import InputError, RunError
-from segeval_dist.layers.stores.store import Span, Store, Stored
+from segeval_dist.layers.stores.store import Dated, Span, Store, Stored
 
 
 class LocalStore(Store):
     def listing(self) -> list[Stored]:
         try:
-            return list(_walk(self.root, ""))
+            return sorted(_walk(self.root, ""))
         except OSError as error:
             raise _unreadable(error) from None
 
@@ -31,15 +34,18 @@ class LocalStore(Store):
             return None
         except OSError as error:
             raise _unreadable(error) from None
-        return None if S_ISDIR(status.st_mode) else Stored(key, status.st_size, _version(status))
+        return None if S_ISDIR(status.st_mode) else _stored(key, status)
 
     def confirm(self, *files: Stored) -> None:
         """For files that a library reads by their paths."""
         for file in files:
-            if self.find(file.key) != file:
+            if (found := self.find(file.key)) is None or found.version != file.version:
                 raise self.changed(file.key)
 
-    def document(self, key: str) -> bytes | None:
+    def documents(self, keys: Sequence[str]) -> list[bytes | None]:
+        return list(map(self._document, keys))
+
+    def _document(self, key: str) -> bytes | None:
         try:
             return Path(f"{self.root}/{key}").read_bytes()
         except (FileNotFoundError, NotADirectoryError):
@@ -49,6 +55,48 @@ class LocalStore(Store):
 
     def read(self, spans: Sequence[Span]) -> list[bytes]:
         return [self._read(span) for span in spans]
+
+    def create(self) -> None:
+        try:
+            Path(self.root).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{self.root}: cannot write here ({error.strerror}). Choose another folder.") from None
+
+    def write(self, contents: Mapping[str, bytes]) -> None:
+        if not Path(self.root).is_dir():
+            raise InputError(f"{self.root}: a worker has no such folder. Use one that all can reach, or S3.")
+        for key, content in contents.items():
+            path = Path(self.root, key)
+            draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}")
+            try:
+                path.parent.mkdir(exist_ok=True)
+                draft.write_bytes(content)
+                draft.replace(path)
+            except OSError as error:
+                with suppress(OSError):
+                    draft.unlink()
+                raise InputError(f"{self.root}: cannot write here ({error.strerror}). Choose another folder.") from None
+
+    def touch(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            with suppress(OSError):
+                os.utime(f"{self.root}/{key}")
+
+    def dated(self) -> list[Dated]:
+        files = []
+        for folder, _, names in os.walk(self.root):
+            for path in (Path(folder, name) for name in names):
+                with suppress(FileNotFoundError):
+                    status = path.stat()
+                    files.append(Dated(path.relative_to(self.root).as_posix(), status.st_size, status.st_mtime))
+        return files
+
+    def remove(self, keys: Sequence[str]) -> None:
+        try:
+            for key in keys:
+                Path(self.root, key).unlink(missing_ok=True)
+        except OSError as error:
+            raise InputError(f"{error.filename}: it cannot be removed ({error.strerror}). Check its owner.") from None
 
     def _read(self, span: Span) -> bytes:
         try:
@@ -73,8 +121,15 @@ def _walk(folder: str, prefix: str) -> Iterator[Stored]:
             if entry.is_dir():
                 yield from _walk(entry.path, f"{prefix}{entry.name}/")
             else:
-                status = entry.stat()
-                yield Stored(prefix + entry.name, status.st_size, _version(status))
+                yield _stored(prefix + entry.name, entry.stat())
+
+
+def _stored(key: str, status: os.stat_result) -> Stored:
+    stamp = status.st_ctime_ns
+    # Where a disk keeps whole seconds, a new file may change again unseen. It gets a stamp that never recurs.
+    if stamp % 10**9 == 0 and time.time_ns() - stamp < 3 * 10**9:
+        stamp = time.time_ns()
+    return Stored(key, status.st_size, _version(status), stamp)
 
 
 def _version(status: os.stat_result) -> str:

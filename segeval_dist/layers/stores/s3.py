@@ -3,22 +3,28 @@
 import asyncio
 import os
 import posixpath
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeVar
 
+from segeval_dist.campaign.places import Access
 from segeval_dist.errors import InputError, RunError
-from segeval_dist.layers.stores.store import Span, Store, Stored
+from segeval_dist.layers.stores.store import Dated, Span, Store, Stored
 
 CONNECTIONS = 32
 ATTEMPTS = 3
 # A request is given up after this long, plus a second for each 100 kB.
 DEADLINE_SECONDS = 60
 
+Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
+@dataclass(frozen=True)
 class S3Store(Store):
+    access: Access
+
     def listing(self) -> list[Stored]:
         return self.starting_with("")
 
@@ -52,30 +58,42 @@ class S3Store(Store):
                 return
             options["ContinuationToken"] = page["NextContinuationToken"]
 
-    def document(self, key: str) -> bytes | None:
-        async def fetch() -> bytes | None:
+    def documents(self, keys: Sequence[str]) -> list[bytes | None]:
+        async def fetch(key: str) -> bytes | None:
             try:
                 return await self._get(key, 0)
             except FileNotFoundError:
                 return None
 
-        return self._run(fetch)
+        return self._run_each(fetch, keys)
 
     def read(self, spans: Sequence[Span]) -> list[bytes]:
-        async def fetch() -> list[bytes]:
-            turns = asyncio.Semaphore(CONNECTIONS)
-            return await asyncio.gather(*(self._get_span(span, turns) for span in spans))
+        return self._run_each(self._get_span, spans)
 
-        return self._run(fetch)
+    def create(self) -> None:
+        pass
 
-    async def _get_span(self, span: Span, turns: asyncio.Semaphore) -> bytes:
+    def write(self, contents: Mapping[str, bytes]) -> None:
+        self._run_each(lambda key: self._call_on("put_object", key, Body=contents[key]), contents)
+
+    def touch(self, keys: Sequence[str]) -> None:
+        pass
+
+    def dated(self) -> list[Dated]:
+        skipped = len(self._locate("")[1])
+        entries = (entry for page in self._pages("") for entry in page.get("Contents", []))
+        return [Dated(entry["Key"][skipped:], entry["Size"], entry["LastModified"].timestamp()) for entry in entries]
+
+    def remove(self, keys: Sequence[str]) -> None:
+        self._run_each(partial(self._call_on, "delete_object"), keys)
+
+    async def _get_span(self, span: Span) -> bytes:
         from s3fs.utils import FileExpired
 
         file, size = span.file, span.stop - span.start
         part = {} if size == file.size else {"Range": f"bytes={span.start}-{span.stop - 1}"}
         try:
-            async with turns:
-                content = await self._get(file.key, size, IfMatch=file.version, **part)
+            content = await self._get(file.key, size, IfMatch=file.version, **part)
         except OSError as error:
             if isinstance(error, FileNotFoundError | FileExpired) or _code(error) == "PreconditionFailed":
                 raise self.changed(file.key) from None
@@ -85,11 +103,10 @@ class S3Store(Store):
         return content
 
     async def _get(self, key: str, size: int, **options: str) -> bytes:
-        bucket, name = self._locate(key)
         attempt = 0
         async with asyncio.timeout(DEADLINE_SECONDS + size / 100_000):
             while True:
-                body = (await self._call("get_object", Bucket=bucket, Key=name, **options))["Body"]
+                body = (await self._call_on("get_object", key, **options))["Body"]
                 try:
                     return bytes(await body.read())
                 except Exception:
@@ -99,29 +116,48 @@ class S3Store(Store):
                 finally:
                     body.close()
 
+    async def _call_on(self, method: str, key: str, **arguments: Any) -> Any:
+        bucket, name = self._locate(key)
+        return await self._call(method, Bucket=bucket, Key=name, **arguments)
+
     async def _call(self, method: str, **arguments: Any) -> Any:
         async with asyncio.timeout(DEADLINE_SECONDS):
-            return await _file_system()._call_s3(method, **arguments)
+            return await _file_system(self.access)._call_s3(method, **arguments)
 
     def _locate(self, key: str) -> tuple[str, str]:
         bucket, _, name = f"{self.root}/{key}".removeprefix("s3://").partition("/")
         return bucket, posixpath.normpath(f"{name}_")[:-1] if ".." in name.split("/") else name
 
+    def _run_each(self, request: Callable[[Item], Awaitable[Answer]], items: Iterable[Item]) -> list[Answer]:
+        async def run_all() -> list[Answer]:
+            turns = asyncio.Semaphore(CONNECTIONS)
+
+            async def in_turn(item: Item) -> Answer:
+                async with turns:
+                    return await request(item)
+
+            return await asyncio.gather(*map(in_turn, items))
+
+        return self._run(run_all)
+
     def _run(self, request: Callable[[], Awaitable[Answer]]) -> Answer:
         from botocore.exceptions import NoCredentialsError, ParamValidationError, ProfileNotFound
 
         try:
-            return asyncio.run_coroutine_threadsafe(request(), _file_system().loop).result()  # type: ignore[arg-type]
+            return asyncio.run_coroutine_threadsafe(request(), _file_system(self.access).loop).result()  # type: ignore[arg-type]
         except RunError:
             raise
         except (NoCredentialsError, ProfileNotFound, PermissionError) as error:
-            mend = "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, here and on the workers"
+            source = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+            source = f"the AWS profile '{self.access.profile}'" if self.access.profile else source
+            mend = f"Check {source}, here and on the workers"
             raise InputError(f"{self.root}: access was refused ({error}). {mend}.") from None
         except (FileNotFoundError, ParamValidationError):
-            raise InputError(f"{self.root}: there is no such bucket. Check the path and AWS_ENDPOINT_URL.") from None
+            endpoint = "its `endpoint`" if self.access.endpoint else "AWS_ENDPOINT_URL"
+            raise InputError(f"{self.root}: there is no such bucket. Check the path and {endpoint}.") from None
         except Exception as error:
             cause = "it did not answer in time" if isinstance(error, TimeoutError) else error
-            raise RunError(f"{self.root} could not be read: {cause}. Check the store, then run again.") from None
+            raise RunError(f"{self.root} could not be used: {cause}. Check the store, then run again.") from None
 
 
 def _code(error: BaseException) -> str | None:
@@ -129,16 +165,23 @@ def _code(error: BaseException) -> str | None:
     return code
 
 
-def _file_system() -> Any:
-    return _connect(tuple((name, os.environ[name]) for name in os.environ if name.startswith("AWS_")))
+def _file_system(access: Access) -> Any:
+    return _connect(access, tuple((name, os.environ[name]) for name in os.environ if name.startswith("AWS_")))
 
 
 @cache
-def _connect(environment: tuple[tuple[str, str], ...]) -> Any:
+def _connect(access: Access, environment: tuple[tuple[str, str], ...]) -> Any:
     """One connection pool for each set of AWS variables."""
     import s3fs
 
-    settings = {"max_pool_connections": 4 * CONNECTIONS, "retries": {"total_max_attempts": ATTEMPTS}}
-    file_system = s3fs.S3FileSystem(skip_instance_cache=True, use_listings_cache=False, config_kwargs=settings)
+    file_system = s3fs.S3FileSystem(
+        anon=access.anonymous,
+        endpoint_url=access.endpoint,
+        client_kwargs={"region_name": access.region} if access.region else {},
+        config_kwargs={"max_pool_connections": 4 * CONNECTIONS, "retries": {"total_max_attempts": ATTEMPTS}},
+        skip_instance_cache=True,
+        use_listings_cache=False,
+        **({"profile": access.profile} if access.profile else {}),
+    )
     file_system.retries = 2
     return file_system

@@ -2,7 +2,7 @@
 
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +13,14 @@ class Stored(NamedTuple):
     key: str
     size: int
     version: str
+    # Tells apart files of one version, as a disk's times can be set back. Copies differ in it, so reads ignore it.
+    stamp: int = 0
+
+
+class Dated(NamedTuple):
+    key: str
+    size: int
+    time: float  # when it was last written or touched
 
 
 class Span(NamedTuple):
@@ -42,12 +50,34 @@ class Store(ABC):
         """A file as it is at this moment, or None if there is no such file."""
 
     @abstractmethod
-    def document(self, key: str) -> bytes | None:
-        """A small file, or None if there is no such file."""
-
-    @abstractmethod
     def read(self, spans: Sequence[Span]) -> list[bytes]:
         """Fails if a file is no longer the one that was listed."""
+
+    @abstractmethod
+    def documents(self, keys: Sequence[str]) -> list[bytes | None]:
+        """Small files, with None where there is no such file."""
+
+    def document(self, key: str) -> bytes | None:
+        return self.documents([key])[0]
+
+    @abstractmethod
+    def create(self) -> None:
+        """Make the root, where folders must be made."""
+
+    @abstractmethod
+    def write(self, contents: Mapping[str, bytes]) -> None:
+        """Each file appears whole or not at all. The root must exist."""
+
+    @abstractmethod
+    def touch(self, keys: Sequence[str]) -> None:
+        """Mark files as used now, where that is cheap."""
+
+    @abstractmethod
+    def dated(self) -> list[Dated]:
+        """Every file below the root, while others may come and go."""
+
+    @abstractmethod
+    def remove(self, keys: Sequence[str]) -> None: ...
 
     def below(self, key: str) -> Self:
         return replace(self, root=f"{self.root}/{key}")

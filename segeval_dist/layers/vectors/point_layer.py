@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from segeval_dist.blocks.labels import Samples
@@ -14,7 +14,7 @@ from segeval_dist.window import Window
 class PointLayer(Layer):
     name: str
     samples: Samples  # on the grid
-    about: dict[str, Any]
+    about: dict[str, Any] = field(compare=False)
 
     def cut(self, window: Window) -> Self:
         rows, columns, _, _ = self.samples

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,7 +28,7 @@ class PolygonLayer(Layer):
     blank: int
     # Where features of different codes overlap, grades take the least sure and classes are blank.
     takes_highest: bool
-    about: dict[str, Any]
+    about: dict[str, Any] = field(compare=False)  # of the whole file, so no part of what a window depends on
 
     @classmethod
     def of(cls, edges: Array, owners: Array, codes: Array, **fields: Any) -> Self:

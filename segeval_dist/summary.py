@@ -1,4 +1,4 @@
-"""A result at a glance: a few tables, for a terminal, a notebook or Prefect."""
+"""Something at a glance: a few sentences and tables, for a terminal, a notebook or Prefect."""
 
 import html
 import io

@@ -1,0 +1,35 @@
+"""Where a campaign's paths lead."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from segeval_dist.errors import CREDENTIALS
+
+
+class Access(NamedTuple):
+    """How an S3 store is reached. It holds no secret, so it may go to workers and into the history."""
+
+    endpoint: str | None = None
+    profile: str | None = None
+    region: str | None = None
+    anonymous: bool = False
+
+
+@dataclass(frozen=True)
+class Places:
+    folder: Path  # where relative paths start
+    stores: Mapping[str, Access] = field(default_factory=dict)  # by bucket, or folder in one
+
+    def access_to(self, path: str) -> Access:
+        holders = [prefix for prefix in self.stores if f"{path}/".startswith(f"{prefix}/")]
+        return self.stores[max(holders, key=len)] if holders else Access()
+
+
+def without_credentials(address: str) -> str:
+    if CREDENTIALS.search(address):
+        raise ValueError(
+            "an address must not hold a key or a password. Put them in an AWS profile or the AWS variables"
+        )
+    return address

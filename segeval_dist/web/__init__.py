@@ -1,0 +1,1 @@
+"""What `segeval serve` serves. It only reads."""
