@@ -1,11 +1,14 @@
 import os
+from contextlib import closing
+from subprocess import CompletedProcess
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 # Before any client is imported: nothing may look for a metadata service or use the developer's accounts.
-for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_"))]:
-    del os.environ[name]
+for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_", "SEGEVAL_"))]:
+    if not name.startswith("SEGEVAL_TEST_"):
+        del os.environ[name]
 os.environ |= {
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_ACCESS_KEY_ID": "testing",
@@ -32,6 +35,48 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def home(tmp_path_factory):
     os.environ["SEGEVAL_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture
+def own_home(tmp_path, monkeypatch):
+    """A history and checkpoints that no other test has touched."""
+    monkeypatch.setenv("SEGEVAL_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def history(request, own_home, monkeypatch):
+    from segeval_dist.history import Database, History
+
+    if request.param == "postgresql":
+        monkeypatch.setenv("SEGEVAL_DATABASE_URL", request.getfixturevalue("postgres")())
+    with closing(Database()) as database:
+        yield History(database)
+
+
+@pytest.fixture
+def run(prefect_server, own_home, monkeypatch, tmp_path):
+    """The flow, in this process. It returns the result's content, even if a gate failed."""
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    from segeval_dist.service.launch import launch
+
+    with temporary_settings({PREFECT_API_URL: prefect_server}):
+        yield lambda campaign, **parameters: launch(str(campaign), parameters, print).to_dict()
+
+
+@pytest.fixture
+def command(capsys):
+    """The `segeval` command, in this process."""
+    from segeval_dist.cli import main
+
+    def call(*arguments):
+        capsys.readouterr()
+        status = main(list(map(str, arguments)))
+        return CompletedProcess(arguments, status, *capsys.readouterr())
+
+    return call
 
 
 @pytest.fixture(scope="session")

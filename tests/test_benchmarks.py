@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import coverage, families, formats, main_job
+from benchmarks import coverage, families, formats, main_job, reuse
 from benchmarks.surveys import survey
 
 
@@ -33,3 +33,11 @@ def test_the_coverage_simulation_runs():
     surveys = [coverage.simulate(2, 320, seed) for seed in range(4)]
     covered, width = coverage.coverage_of(surveys, "accuracy", coverage.true_values(surveys)["accuracy"])
     assert covered >= 0.5 and width > 0.5
+
+
+def test_an_edited_chunk_leaves_the_others_reused(tmp_path):
+    campaign = survey(tmp_path, 600, chunk=100)
+    reuse.with_checkpoints(campaign, tmp_path / "kept", block=32)
+    reuse.edit_one_chunk(campaign, 1)
+    run = reuse.with_checkpoints(campaign, tmp_path / "kept", block=32)["run"]
+    assert 0.8 < run["blocks_reused"] / run["blocks"] < 1

@@ -29,10 +29,12 @@ def demo(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_and_links(page, demo, tmp_path):
+def test_examples_and_links(page, demo, tmp_path, own_home, request):
     text = page.read_text()
     shutil.copytree(demo, tmp_path / demo.name)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    if "segeval run" in text or "segeval demo" in text:
+        environment["PREFECT_API_URL"] = request.getfixturevalue("prefect_server")
     for skipped, language, code in BLOCK.findall(text):
         if language == "yaml" and not skipped:
             name = re.match(r"# (\S+\.yaml)\n", code)

@@ -66,5 +66,10 @@ def _variable(name: str) -> str:
     return name
 
 
+Gates = Annotated[
+    tuple[Gate, ...],
+    Field(min_length=1),
+    BeforeValidator(lambda given: as_list(given) if given is not None else [None]),
+]
 Prefix = Annotated[Name, AfterValidator(_prefix)]
 Variable = Annotated[Name, AfterValidator(_variable)]

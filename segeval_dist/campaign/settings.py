@@ -10,7 +10,7 @@ from pydantic import field_validator as check_field
 from pydantic import model_validator as check_model
 
 from segeval_dist.campaign.fields import DISTINCT_NAMES, DISTINCT_VALUES, Code, Name, Weight, as_list, stored
-from segeval_dist.campaign.operation import Gate, Prefix, StoreSpec, Variable
+from segeval_dist.campaign.operation import Gates, Prefix, StoreSpec, Variable
 from segeval_dist.campaign.problems import Problem, explain
 from segeval_dist.campaign.rules import MAX_CLASSES, MAX_GRADES, MAX_TILE, Rules
 from segeval_dist.campaign.sections import Section
@@ -42,7 +42,7 @@ class Settings(Section):
     value_range: tuple[FiniteFloat, FiniteFloat] | None = None
     intervals: bool = True
     sensitivity: Sensitivity = Field(default_factory=Sensitivity)
-    gates: Annotated[dict[Name, Annotated[tuple[Gate, ...], BeforeValidator(as_list)]], DISTINCT_NAMES] = Field({})
+    gates: Annotated[dict[Name, Gates], DISTINCT_NAMES] = Field({})
     webhook: Variable | None = None
     stores: dict[Prefix, StoreSpec] = Field({})
 

@@ -209,5 +209,7 @@ def _remote_client(address: str) -> Client:
         return Client(address, set_as_default=False, timeout=CONNECT_SECONDS)
     except ValueError as error:
         raise InputError(f"{address} is not a scheduler's address ({error}). Write it as tcp://host:8786.") from None
+    except TypeError:
+        raise InputError(f"{address} needs a certificate. Name it in the Dask settings, under DASK_CONFIG.") from None
     except OSError:
         raise RunError(f"No Dask scheduler answers at {address}. Check the address and the scheduler.") from None

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -100,7 +101,8 @@ def digest_of(content: bytes) -> str:
 
 
 def file_text(file: Path) -> str:
-    return _storable(str(file.resolve()))
+    """Links stay as they are: a mounted file's target changes with each edit."""
+    return _storable(os.path.abspath(file))  # noqa: PTH100
 
 
 def _keep(connection: Connection, contents: Iterable[bytes]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
+from zoneinfo import available_timezones
 
 from prefect import serve
 from prefect.client.orchestration import get_client
@@ -30,16 +31,15 @@ ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLi
 
 
 def parse_schedule(cron: str | None, every: timedelta | None, timezone: str) -> Schedule:
+    if timezone not in available_timezones():
+        raise InputError(f"'{timezone}' is not a time zone. Write it as Europe/Paris or UTC.")
     try:
         if every is not None:
             return IntervalSchedule(interval=every, timezone=timezone)
         return CronSchedule(cron=cron or "", timezone=timezone)
-    except ValidationError as error:
-        if error.errors()[0]["loc"][:1] == ("timezone",):
-            raise InputError(f"'{timezone}' is not a time zone. Write it as Europe/Paris or UTC.") from None
-        raise InputError(
-            f"'{cron or every}' is not a schedule. For 02:00 each night, write --cron '0 2 * * *'."
-        ) from None
+    except ValidationError:
+        mend = "For 02:00 each night, write --cron '0 2 * * *'"
+        raise InputError(f"'{cron or every or 0}' is not a schedule. {mend}.") from None
 
 
 def serve_here(campaign: Campaign, schedule: Schedule, parameters: dict[str, Any], say: Callable[[str], None]) -> None:

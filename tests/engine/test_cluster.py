@@ -1,12 +1,17 @@
+import json
 import os
 import pickle
 import pty
+import re
 import subprocess
 import sys
+from contextlib import ExitStack
 
+import dask
 import numpy as np
 import psutil
 import pytest
+import yaml
 import zarr
 
 from segeval_dist import Campaign, InputError, RunError, evaluate
@@ -15,8 +20,8 @@ from segeval_dist.engine.plan import make_plan
 from segeval_dist.engine.regions import tally_patch
 from segeval_dist.lab.survey import CLASSES, Scene
 from segeval_dist.window import Window
-from tests.support.helpers import assert_close, halves, write_zarr
-from tests.support.servers import dask_cluster, free_port
+from tests.support.helpers import ROOT, assert_close, halves, segeval, write_lines, write_zarr
+from tests.support.servers import dask_cluster, free_port, program
 
 
 def campaign_of(prediction, expert):
@@ -100,3 +105,21 @@ def test_an_image_that_grew_before_a_retry_is_planned_afresh(tmp_path):
     write_zarr(path, halves(50, (600, 400)), (200, 200))
     plan.refresh("i")
     assert plan.jobs["i"].rules == make_plan(campaign_of(path, path)).jobs["i"].rules
+
+
+def test_a_cluster_over_tls(tmp_path, score):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=dask", "-days", "1"]
+    subprocess.run([program("openssl"), *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    (text,) = re.findall(r"```yaml\n(# tls.yaml\n.*?)```", (ROOT / "docs/running.md").read_text(), re.DOTALL)
+    (tmp_path / "tls.yaml").write_text(text.replace("/etc/dask", str(tmp_path)))
+    variables, campaign = {"DASK_CONFIG": str(tmp_path / "tls.yaml")}, write_lines(tmp_path, {"north": 10})
+    with ExitStack() as stack:
+        with dask.config.set(
+            dask.config.merge(dask.config.config, yaml.safe_load((tmp_path / "tls.yaml").read_text()))
+        ):
+            address = stack.enter_context(dask_cluster(1, "tls", **variables))
+        done = segeval("evaluate", campaign, "--json", "--scheduler", address, **variables)
+        refused = segeval("evaluate", campaign, "--scheduler", address)
+    assert json.loads(done.stdout)["models"] == score(campaign)["models"]
+    assert refused.returncode == 2 and "certificate" in refused.stderr and "Traceback" not in refused.stderr

@@ -11,7 +11,7 @@ import zarr
 from zarr import codecs
 
 from segeval_dist import Campaign, InputError, RunError
-from segeval_dist.campaign import LayerSpec
+from segeval_dist.campaign import LayerSpec, Places
 from segeval_dist.engine.plan import make_plan
 from segeval_dist.engine.regions import tally_patch
 from segeval_dist.layers.formats import Opener
@@ -49,7 +49,7 @@ LAYOUTS = {
 
 
 def open_raster(path):
-    return Opener(Path()).open(LayerSpec(path=path), "the layer")
+    return Opener(Places(Path())).open(LayerSpec(path=path), "the layer")
 
 
 def read_all(path, size=(23, 29)):

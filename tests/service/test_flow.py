@@ -1,29 +1,14 @@
 """`segeval run` against real Prefect, Dask and S3 servers."""
 
 import json
-import os
 import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
-import pytest
 
 from segeval_dist.lab.survey import CLASSES, Scene
 from segeval_dist.window import Window
 from tests.support.helpers import assert_close, segeval, write_campaign, write_zarr
-from tests.support.servers import dask_cluster, free_port, running, wait_for
-
-
-@pytest.fixture(scope="module")
-def prefect_server(tmp_path_factory):
-    import segeval_dist.service  # noqa: F401  (turns telemetry off in the environment)
-
-    port = free_port()
-    environment = os.environ | {"PREFECT_HOME": str(tmp_path_factory.mktemp("prefect"))}
-    with running("prefect", "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui", env=environment):
-        wait_for(f"http://127.0.0.1:{port}/api/health")
-        yield f"http://127.0.0.1:{port}/api"
+from tests.support.servers import dask_cluster, free_port, gateway
 
 
 def newest_run(server, tasks):
@@ -78,31 +63,6 @@ def test_s3_and_a_dask_cluster_give_the_local_result(tmp_path, score, bucket, pr
         "tally south",
     ]
     assert f"{local['models']['cnn']['scores']['mean_gcr']:.3f}" in artifact["data"]
-
-
-@contextmanager
-def gateway(upstream, fails):
-    """A proxy in front of the S3 server that answers 404 where `fails(path)` says so."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            answer = (
-                httpx.Response(404) if fails(self.path) else httpx.get(upstream + self.path, headers=dict(self.headers))
-            )
-            self.send_response(answer.status_code)
-            self.send_header("Content-Length", str(len(answer.content)))
-            self.end_headers()
-            self.wfile.write(answer.content)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
 
 
 def test_a_store_that_fails_once_is_tried_again(tmp_path, score, bucket, s3_server, prefect_server):

@@ -82,3 +82,20 @@ def random_map(rng, shape):
     if rng.random() < 0.4:
         labels[patches(rng, shape, 3, rng.choice([1, 5, 20])) == 1] = 0
     return labels
+
+
+def write_lines(folder, wrong, width=100, **keys):
+    """A campaign of one image for each entry of `wrong`: how many of its columns the model has wrong."""
+    folder.mkdir(exist_ok=True)
+    for name, columns in wrong.items():
+        np.save(folder / f"{name}-labels.npy", halves(50, (20, width)))
+        np.save(folder / f"{name}-cnn.npy", halves(50 + columns, (20, width)))
+    images = {
+        name: {"predictions": {"cnn": f"{name}-cnn.npy"}, "experts": {"a": f"{name}-labels.npy"}} for name in wrong
+    }
+    keys = {"name": "bay", "classes": {1: "rock", 2: "sand"}, "images": images} | keys
+    return write_campaign(folder, **{key: value for key, value in keys.items() if value is not None})
+
+
+def scores_only(result):
+    return {key: value for key, value in result.items() if key not in ("run", "gates")}

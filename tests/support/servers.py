@@ -1,19 +1,28 @@
 """Real servers on loopback, each stopped when its fixture ends."""
 
 import os
+import shutil
+import signal
 import socket
 import subprocess
 import sys
+import tempfile
+import threading
 import time
+import urllib.error
 import urllib.request
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.support.helpers import ROOT
+
+DATABASE_PASSWORD = "database-secret-9f2"
+MINIO_KEYS = {"aws_access_key_id": "surveyor", "aws_secret_access_key": "minio-secret-7c1"}
 
 
 def free_port():
@@ -22,30 +31,144 @@ def free_port():
         return probe.getsockname()[1]
 
 
-@contextmanager
-def running(*arguments, env=None):
+def program(name):
+    """Its path. Where it is missing the test skips, except in CI."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    path = shutil.which(name, path=os.pathsep.join([*map(str, debian), os.environ["PATH"]]))
+    if path is None:
+        (pytest.fail if os.environ.get("SEGEVAL_TEST_ALL") else pytest.skip)(f"the program {name} is not installed")
+    return path
+
+
+def running(*arguments, **options):
     """A Python module as a process of its own."""
-    command = [sys.executable, "-m", *map(str, arguments)]
-    process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return started(sys.executable, "-m", *arguments, **options)
+
+
+@contextmanager
+def started(*command, log=os.devnull, **options):
+    with Path(log).open("wb") as output:
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, **options)
     try:
         yield process
     finally:
-        if process.poll() is None:
-            for child in psutil.Process(process.pid).children(recursive=True):
-                child.kill()
+        with suppress(psutil.NoSuchProcess):
+            family = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
             process.kill()
+            for child in family:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
         process.wait()
 
 
-def wait_for(url, seconds=180):
+def eventually(find, seconds=180):
+    """The first true value that `find` gives."""
     deadline = time.monotonic() + seconds
-    while True:
+    while not (found := find()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.1)
+    return found
+
+
+def wait_for(url):
+    def answers():
+        with suppress(OSError), urllib.request.urlopen(url, timeout=5):
+            return True
+
+    eventually(answers)
+
+
+@contextmanager
+def http_server(handler):
+    quiet = type("Quiet", (handler,), {"log_message": lambda *_: None})
+    with ThreadingHTTPServer(("127.0.0.1", 0), quiet) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            return urllib.request.urlopen(url, timeout=5).close()
-        except OSError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.2)
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def gateway(upstream, fails):
+    """A proxy for reading from the S3 server. It answers 404 where `fails(path)` says so, which may also wait."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, content = 404, b""
+            if not fails(self.path):
+                request = urllib.request.Request(upstream + self.path, headers=dict(self.headers))
+                try:
+                    answer = urllib.request.urlopen(request)
+                except urllib.error.HTTPError as refusal:
+                    answer = refusal
+                with answer:
+                    status, content = answer.status, answer.read()
+            with suppress(ConnectionError):
+                self.send_response(status)
+                self.send_header("Content-Length", str(len(content)))
+                self.end_headers()
+                self.wfile.write(content)
+
+    return http_server(Handler)
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory):
+    import segeval_dist.service  # noqa: F401  (turns telemetry off in the environment)
+
+    port = free_port()
+    environment = os.environ | {
+        "PREFECT_HOME": str(tmp_path_factory.mktemp("prefect")),
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+        "PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": "2",
+    }
+    with running("prefect", "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui", env=environment):
+        wait_for(f"http://127.0.0.1:{port}/api/health")
+        yield f"http://127.0.0.1:{port}/api"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A function that makes a new database, and returns its URL."""
+    import psycopg
+
+    initdb, server, port = program("initdb"), program("postgres"), free_port()
+    # It refuses to run as root, and no other user may enter pytest's folders.
+    user = {"user": "nobody"} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, **user)
+        Path(folder, "password").write_text(DATABASE_PASSWORD)
+        setup = [initdb, "data", "--username=segeval", "--pwfile=password", "--auth=scram-sha-256", "--no-sync"]
+        subprocess.run([*setup, "--encoding=UTF8", "--no-locale"], cwd=folder, check=True, capture_output=True, **user)
+        address = f"postgresql://segeval:{DATABASE_PASSWORD}@127.0.0.1:{port}"
+
+        def connect():
+            with suppress(psycopg.OperationalError):
+                return psycopg.connect(f"{address}/postgres", autocommit=True)
+
+        def create():
+            with eventually(connect) as connection:
+                connection.execute(f"CREATE DATABASE {(name := f'history_{uuid.uuid4().hex}')}")
+            return f"{address}/{name}"
+
+        with started(
+            server, "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-F", cwd=folder, **user
+        ) as process:
+            yield create
+            process.send_signal(signal.SIGINT)
+            process.wait()
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    """An S3 server that checks keys. They are `MINIO_KEYS`."""
+    address, folder = f"127.0.0.1:{free_port()}", tmp_path_factory.mktemp("minio")
+    settings = dict(zip(("MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD"), MINIO_KEYS.values(), strict=True))
+    settings |= dict.fromkeys(("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"), "off") | {"HOME": str(folder)}
+    with started(program("minio"), "server", folder / "data", "--address", address, env=os.environ | settings):
+        wait_for(f"http://{address}/minio/health/cluster")
+        yield f"http://{address}"
 
 
 @pytest.fixture(scope="session")
@@ -57,11 +180,11 @@ def s3_server():
 
 
 class Bucket:
-    def __init__(self, endpoint):
+    def __init__(self, endpoint, **keys):
         import boto3
 
         self.name = f"survey-{uuid.uuid4().hex[:8]}"
-        self.client = boto3.client("s3", endpoint_url=endpoint)
+        self.client = boto3.client("s3", endpoint_url=endpoint, **keys)
         self.client.create_bucket(Bucket=self.name)
 
     def upload(self, source):
@@ -83,14 +206,15 @@ def bucket(s3_server, monkeypatch):
 
 
 @contextmanager
-def dask_cluster(workers):
+def dask_cluster(workers, scheme="tcp", **variables):
     """`dask scheduler` and `dask worker` processes. Yields the scheduler's address."""
     from distributed import Client
 
-    address = f"tcp://127.0.0.1:{free_port()}"
+    address = f"{scheme}://127.0.0.1:{free_port()}"
     loopback = ("--dashboard-address", "127.0.0.1:0", "--no-dashboard")
+    environment = os.environ | {"DASK_CONFIG": str(ROOT / "deploy/dask.yaml")} | variables
     with ExitStack() as stack:
-        stack.enter_context(running("dask", "scheduler", "--host", address, *loopback))
+        stack.enter_context(running("dask", "scheduler", "--host", address, *loopback, env=environment))
         for _ in range(workers):
             worker = (
                 "dask",
@@ -103,8 +227,22 @@ def dask_cluster(workers):
                 "--no-nanny",
                 *loopback,
             )
-            stack.enter_context(running(*worker, env=os.environ | {"DASK_CONFIG": str(ROOT / "deploy/dask.yaml")}))
+            stack.enter_context(running(*worker, env=environment))
         with Client(address, timeout=90, set_as_default=False) as client:
             if workers:
                 client.wait_for_workers(workers, timeout=90)
         yield address
+
+
+@contextmanager
+def serving(**options):
+    """`segeval serve`. Yields its address."""
+    port = free_port()
+
+    def listens():
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    with running("segeval_dist", "serve", "--port", port, **options):
+        eventually(listens)
+        yield f"http://127.0.0.1:{port}"
