@@ -44,7 +44,7 @@ def simulate(images: int, side: int, seed: int) -> Survey:
         layers[str(number)] = {"predictions": predictions, "experts": {"e": {"path": labels, "grades": grades}}}
     plan = make_plan(Campaign(classes=CLASSES, images=layers))
     regions = [tally_image(Inline(), job, lambda _: None) for job in plan.jobs.values()]
-    result = reduce_images(plan, regions).to_dict()
+    result = reduce_images(plan, regions).document
     del result["models"]["a"]["by_image"], result["models"]["b"]
     return Survey(result, [{key: own for key, own in region.tallies.items() if key.model == "a"} for region in regions])
 

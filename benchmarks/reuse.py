@@ -33,7 +33,7 @@ def with_checkpoints(campaign: Path, folder: Path | None, block: int | None = No
         for job in plan.jobs.values():
             job.image.confirm()
         checkpoints.prune(10**10)
-    return reduce_images(plan, regions).judged().to_dict()
+    return reduce_images(plan, regions).judged()
 
 
 def edit_one_chunk(campaign: Path, turn: int) -> None:

@@ -79,7 +79,7 @@ services:
       PREFECT_API_URL: http://prefect-server:4200/api
       PREFECT_API_AUTH_STRING: segeval:${PREFECT_PASSWORD:?run make-env}
       SEGEVAL_CHECKPOINTS: s3://checkpoints
-      SEGEVAL_WEBHOOK_URL: ${SEGEVAL_WEBHOOK_URL:-}
+    env_file: [{path: worker.env, required: false}]
     volumes: *campaigns
     depends_on:
       prefect-server: {condition: service_healthy}

@@ -9,7 +9,7 @@ from segeval_dist.version import __version__
 if TYPE_CHECKING:
     from segeval_dist.campaign import Campaign
     from segeval_dist.direct import score
-    from segeval_dist.engine import evaluate
+    from segeval_dist.evaluation import evaluate
     from segeval_dist.result import Result
 
 __all__ = [
@@ -24,7 +24,7 @@ __all__ = [
     "score",
 ]
 
-_HOMES = {"Campaign": "campaign", "Result": "result", "evaluate": "engine", "score": "direct"}
+_HOMES = {"Campaign": "campaign", "Result": "result", "evaluate": "evaluation", "score": "direct"}
 
 
 def __getattr__(name: str) -> Any:

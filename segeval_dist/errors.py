@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
 # What stands between a URL's scheme and its host. A password may hold a slash or an @ of its own.
-CREDENTIALS = re.compile(r"(?<=://)[^/\s:]*(:\S*)?@")
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s:]*(:\S*)?@")
+# A signed address has them in its query.
+_QUERY = re.compile(r"(://[^\s?]*\?)\S*=\S*")
 
 
 class SegevalError(Exception):
@@ -46,7 +48,7 @@ class GateFailed(SegevalError):
 
 
 def redacted(text: str) -> str:
-    return CREDENTIALS.sub("***@", text)
+    return _QUERY.sub(r"\1***", _CREDENTIALS.sub("***@", text))
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """Stored values as legends and messages write them: numbers, colours and text."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Mapping, Set
@@ -9,6 +10,7 @@ Value = int | float | str
 # A grey is the number of its shade, so that one legend serves a mask whether it was saved as grey or as RGB.
 # Any other colour is 0xRRGGBB with this bit set.
 COLOUR_FLAG = 1 << 24
+MOST_NAME_BYTES = 160
 
 
 def colour(rgb: int) -> int:
@@ -36,6 +38,18 @@ def value_text(value: Value, is_colour: bool = False) -> str:
     if is_colour and isinstance(value, int) and value >= COLOUR_FLAG:
         return f"'#{value ^ COLOUR_FLAG:06x}'"
     return repr(value)
+
+
+def file_name(name: str) -> str:
+    """Distinct names stay distinct, none can leave its folder, and every system allows them."""
+    safe = re.sub(r"""[<>:"/\\|?*%.={}]|^[-+@ ]""", lambda found: f"%{ord(found[0]):02X}", name)
+    if len(encoded := safe.encode()) <= MOST_NAME_BYTES:
+        return safe
+    return f"{encoded[:MOST_NAME_BYTES].decode(errors='ignore')}%{hashlib.sha256(encoded).hexdigest()[:12]}"
+
+
+def rate_text(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}" if abs(value) < 1e4 else f"{value:.3g}"
 
 
 def counted(number: int, noun: str) -> str:

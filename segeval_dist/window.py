@@ -95,3 +95,11 @@ class Cells(NamedTuple):
     def at(self, rows: Any, columns: Any) -> Any:
         """The cells of arrays of pixels."""
         return (rows * self.scales[0]).astype("i4") * self.columns + (columns * self.scales[1]).astype("i4")
+
+
+def step_for(shape: Shape, most: int, least: int = 1) -> int:
+    """The least power of 2, from `least` on, for which no more than `most` squares of that side cover the shape."""
+    step = least
+    while Window.of(shape).coarsened((step, step)).area > most:
+        step *= 2
+    return step

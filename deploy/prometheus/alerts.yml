@@ -15,10 +15,10 @@ groups:
           summary: "{{ $labels.campaign }} has had no passing run for 36 hours"
 
       - alert: SegevalRunFailed
-        expr: segeval_last_run_state{state=~"failed|crashed"} == 1
+        expr: segeval_last_run_state{state=~"failed|crashed|cancelled"} == 1
         labels: {severity: warning}
         annotations:
-          summary: "The latest run of {{ $labels.campaign }} {{ $labels.state }}"
+          summary: "The latest run of {{ $labels.campaign }} ended as {{ $labels.state }}"
 
       # Without metrics, none of the above can fire.
       - alert: SegevalDown

@@ -12,7 +12,7 @@ from pydantic import model_validator as check_model
 from segeval_dist.campaign.fields import DISTINCT_NAMES, Name
 from segeval_dist.campaign.places import Access, Places
 from segeval_dist.campaign.problems import Problem, explain
-from segeval_dist.campaign.sections import ExpertSpec, GridSpec, ImageSpec, LayerSpec
+from segeval_dist.campaign.sections import ExpertSpec, GridSpec, ImageSpec, LayerSpec, as_data
 from segeval_dist.campaign.settings import Settings
 from segeval_dist.campaign.yaml_file import YamlFile
 from segeval_dist.errors import InputError, suggest
@@ -42,6 +42,27 @@ class Campaign(Settings):
             raise InputError(explain(error.__cause__, file.place_of)) from None
         campaign._file, campaign._is_named = file.path.absolute(), "name" in file.content
         return campaign
+
+    @staticmethod
+    def glance(path: Path) -> dict[str, str]:
+        """The `name` and the `webhook` of a file that may be wrong elsewhere, where they can be told."""
+        try:
+            content = YamlFile(path).content
+            keys = [key for key in ("name", "webhook") if content.get(key)]
+            return as_data(Settings(**{key: content[key] for key in keys}))  # type: ignore[no-any-return]
+        except InputError:
+            return {}
+
+    @classmethod
+    def recorded(cls, keys: dict[str, Any], file: Path) -> Self:
+        """As it was when a run read it from this file."""
+        campaign = cls(**keys)
+        campaign._file = file
+        return campaign
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
 
     @property
     def source(self) -> str:

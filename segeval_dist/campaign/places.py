@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from segeval_dist.errors import CREDENTIALS
+from segeval_dist.errors import redacted
 
 
 class Access(NamedTuple):
@@ -28,8 +28,8 @@ class Places:
 
 
 def without_credentials(address: str) -> str:
-    if CREDENTIALS.search(address):
+    if redacted(address) != address:
         raise ValueError(
-            "an address must not hold a key or a password. Put them in an AWS profile or the AWS variables"
+            "an address must not hold a key or a signature. Put keys in an AWS profile or the AWS variables"
         )
     return address

@@ -27,4 +27,5 @@ class Rules:
     ceiling: bool = False  # whether each expert is also scored as a model
     among_experts: bool = True  # False where the ceiling's tallies that need no model are known already
     cells: Cells = _ONE_CELL  # of the image at hand
+    sketch_step: int = 0  # the side of a cell of the image's sketch, where one is made
     lenient: bool = False  # under `measures: all`: a family that turns out impossible is left out

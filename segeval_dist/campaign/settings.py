@@ -42,6 +42,7 @@ class Settings(Section):
     value_range: tuple[FiniteFloat, FiniteFloat] | None = None
     intervals: bool = True
     sensitivity: Sensitivity = Field(default_factory=Sensitivity)
+    overviews: bool = True
     gates: Annotated[dict[Name, Gates], DISTINCT_NAMES] = Field({})
     webhook: Variable | None = None
     stores: dict[Prefix, StoreSpec] = Field({})

@@ -29,6 +29,16 @@ def add_cluster(parser: ArgumentParser) -> None:
     place.add_argument("--scheduler", metavar="ADDRESS", help="an existing Dask cluster, as tcp://host:8786")
 
 
+def check_out(options: Namespace) -> None:
+    if options.out is None and options.maps:
+        raise InputError("Maps are written with the other outputs. Give a folder with --out.")
+    # A pool's workers may be on other machines.
+    if options.out is not None and not getattr(options, "pool", None):
+        from segeval_dist.result.files import check_writable
+
+        check_writable(options.out)
+
+
 def duration(text: str) -> timedelta:
     if not (found := re.fullmatch(r"(\d{1,6}) ?([smhd])", text.strip().lower())):
         raise InputError(f"'{text}' is not a length of time. Write it as 90s, 15m, 6h or 30d.")

@@ -24,7 +24,7 @@ def build_parser() -> ArgumentParser:
         (scoring.evaluate, _evaluate, "score a campaign on Dask and print a summary"),
         (scoring.run, _run, "score a campaign as a Prefect flow: recorded, resumable and gated"),
         (service.schedule, _schedule, "run that flow on a schedule"),
-        (service.serve, _serve, "serve the recorded runs as a JSON API and Prometheus metrics"),
+        (service.serve, _serve, "serve the recorded runs: a dashboard, a JSON API and Prometheus metrics"),
         (recorded.history, _history, "list the recorded runs"),
         (recorded.show, _show, "show a recorded run"),
         (recorded.diff, _diff, "show what changed between two runs"),
@@ -45,6 +45,7 @@ def _demo(parser: ArgumentParser) -> None:
     parser.add_argument(
         "folder", nargs="?", type=Path, default=Path("segeval-demo"), metavar="DIR", help="default: %(default)s"
     )
+    _add_maps(parser)
     _add_json(parser)
     _add_checkpoints(parser)
     _add_computing(parser)
@@ -173,7 +174,14 @@ def _measures(parser: ArgumentParser) -> None:
 
 def _add_campaign(parser: ArgumentParser, count: str | None = None) -> None:
     parser.add_argument("campaign", nargs=count, metavar="CAMPAIGN", help="the campaign file")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="write result.json and its schema here")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write the result, its report and its tables here")
+    _add_maps(parser)
+
+
+def _add_maps(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--maps", nargs="?", const="cog", choices=["cog", "zarr"], help="also write maps for a GIS; default: cog"
+    )
 
 
 def _add_json(parser: Any) -> None:

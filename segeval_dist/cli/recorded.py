@@ -41,7 +41,7 @@ def show(options: Namespace) -> None:
     if run.result or options.json or options.out:
         from segeval_dist.result import Result
 
-        result = Result(json.loads(recorded.result_text(run)))
+        result = Result(json.loads(recorded.result_text(run)), recorded.exhibits(run))
         print(result.to_json() if options.json else f"\n{result}")
         if options.out:
             result.write(options.out)

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from segeval_dist.cli.options import nodata_values, say
+from segeval_dist.cli.options import check_out, nodata_values, say
 from segeval_dist.cli.service import flow_parameters
 from segeval_dist.errors import InputError, suggest
 
@@ -26,12 +26,13 @@ def demo(options: Namespace) -> None:
 
 def evaluate(options: Namespace) -> None:
     campaign = _campaign(options)
-    from segeval_dist import engine
+    from segeval_dist import evaluation
 
-    result = engine.evaluate(campaign, workers=options.workers, client=options.scheduler, block=options.block)
+    place = {"workers": options.workers, "client": options.scheduler, "block": options.block}
+    result = evaluation.evaluate(campaign, **place, pictures=options.out is not None)
     try:
         if options.out is not None:
-            result.write(options.out)
+            result.write(options.out, options.maps)
     finally:
         # Hours of work are not lost to a full disk.
         _show(result, options)
@@ -59,22 +60,15 @@ def measures(options: Namespace) -> None:
         print((catalogue_markdown if options.markdown else catalogue_text)(options.families))
 
 
-def _check_out(options: Namespace) -> None:
-    if options.out is not None:
-        from segeval_dist.result.files import check_writable
-
-        check_writable(options.out)
-
-
 def _campaign(options: Namespace) -> "Campaign":
     from segeval_dist.campaign import Campaign
 
     if options.campaign is not None and not any(getattr(options, key) for key in _QUICK):
-        _check_out(options)
+        check_out(options)
         return Campaign.load(options.campaign)
     if options.campaign is not None or not (options.prediction and (options.expert or options.sonar)):
         raise InputError("Give either a campaign file, or --prediction with --expert or --sonar.")
-    _check_out(options)
+    check_out(options)
     nodata = nodata_values(options)
     layers = {"predictions": _named(options.prediction, nodata), "experts": _named(options.expert or [], nodata)}
     families = options.measures or (None if options.expert else ["homogeneity"])
@@ -91,4 +85,6 @@ def _named(paths: list[str], nodata: list[str] | None) -> dict[str, Any]:
 
 
 def _show(result: "Result", options: Namespace) -> None:
-    print(result.to_json() if options.json else result)
+    print(result.to_json() if options.json else result, flush=True)
+    if options.out is not None and (options.out / "report.html").exists():
+        say(f"The report is {options.out / 'report.html'}")

@@ -4,22 +4,25 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from segeval_dist.cli.options import duration, say
+from segeval_dist.cli.options import check_out, duration, say
 from segeval_dist.errors import InputError, redacted
 
 
 def flow_parameters(options: Namespace) -> dict[str, Any]:
     """They are stored on the Prefect server, and used from another folder."""
+    from segeval_dist.engine.plan import check_block
+    from segeval_dist.engine.runners import check_workers
     from segeval_dist.environment import checkpoint_place
-    from segeval_dist.result.files import check_writable
 
-    if options.out is not None and not getattr(options, "pool", None):
-        check_writable(options.out)
+    check_out(options)
+    check_block(options.block)
+    check_workers(options.workers, options.scheduler)
     for address in filter(None, (options.scheduler, options.checkpoints)):
         if redacted(address) != address:
             raise InputError(f"{address}: an address must not hold a key or a password. Remove them.")
     return {
         "out": options.out and str(options.out.absolute()),
+        "maps": options.maps,
         "workers": options.workers,
         "scheduler": options.scheduler,
         "block": options.block,

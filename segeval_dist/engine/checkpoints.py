@@ -4,11 +4,11 @@ import hashlib
 import re
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from numcodecs import Zstd
 
@@ -22,6 +22,8 @@ _OWN_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{64}\.tally(?P<draft>\.[0-9a-f]{32}
 _DRAFT_SECONDS = 3600
 _CHECKSUM_BYTES = 32
 _RECORD_HOMES = ("segeval_dist.measures", "segeval_dist.blocks", "segeval_dist.window", "segeval_dist.campaign.rules")
+
+Value = TypeVar("Value")
 
 
 def _source_digest() -> str:
@@ -57,7 +59,9 @@ class Checkpoints:
         """Find out before the run, not during it, whether they can be written."""
         try:
             self.store.create()
-            self.store.write({_NOTICE: b"segeval keeps tallies here for reuse. Removing them costs only time.\n"})
+            # Once it has worked, a full disk must not stop the run that would prune it.
+            if self.store.document(_NOTICE) is None:
+                self.store.write({_NOTICE: b"segeval keeps tallies here for reuse. Removing them costs only time.\n"})
         except InputError as error:
             raise InputError(f"Checkpoints cannot be kept. {error}") from None
 
@@ -101,6 +105,16 @@ class Checkpoints:
             (kept if total <= most_bytes and now - file.time <= most_seconds else removed).append(file)
         self.store.remove([file.key for file in removed])
         return Pruned(len(removed), sum(file.size for file in removed), len(kept), sum(file.size for file in kept))
+
+
+def remembered(checkpoints: Checkpoints | None, dependencies: Any, compute: Callable[[], Value]) -> Value:
+    if checkpoints is None:
+        return compute()
+    key = checkpoints.key(dependencies)
+    if not (found := checkpoints.load([key])):
+        checkpoints.save(found := {key: compute()})
+    value: Value = found[key]
+    return value
 
 
 @cache

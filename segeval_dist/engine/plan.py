@@ -21,7 +21,8 @@ from segeval_dist.layers.opening import open_image
 from segeval_dist.layers.patterns import expand
 from segeval_dist.measures import FAMILIES
 from segeval_dist.measures.overlap import OTHER_TILES, OVERLAP
-from segeval_dist.window import Cells, Window
+from segeval_dist.measures.sketch import SKETCH
+from segeval_dist.window import Cells, Window, step_for
 
 MAX_BLOCK = 8192
 # How many far boundary points one image's blocks may hand on in all; see `blocks.frontier`.
@@ -30,6 +31,7 @@ OPENING_THREADS = 8
 # Intervals resample cells, unless there are so many images that they can resample those. Short of that, an image's
 # cells do not depend on the others, or a new image would outdate their checkpoints.
 MOST_CELLS, LEAST_CELL_SIDE, MANY_IMAGES = 144, 64, 64
+SKETCH_CELLS = (512**2, 128**2)  # for few images, and for many
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class Job:
 
     def cut(self, window: Window) -> Self:
         return replace(self, image=self.image.cut(window))
+
+    def sketched(self, cells: int, alone: bool) -> Self:
+        """It also finds where the models are wrong, or does nothing else."""
+        rules = replace(self.rules, sketch_step=step_for(self.image.shape, cells))
+        return replace(self, rules=rules, talliers=(*(() if alone else self.talliers), SKETCH.name))
 
     def only(self, subjects: Sequence[str]) -> Self:
         models = tuple(model for model in self.image.models if model in subjects)
@@ -88,6 +95,8 @@ class Plan:
     block: int | None
     jobs: dict[str, Job]  # by image
     started: float
+    checkpoints: Checkpoints | None = None
+    is_sketched: bool = False
 
     @property
     def pixels(self) -> int:
@@ -98,6 +107,17 @@ class Plan:
         """The pixels of all the layers. Opening one costs as much as a million."""
         return sum(max(job.window.area, 10**6) * len(job.image.layers) for job in self.jobs.values())
 
+    def sketched(self, alone: bool = False) -> Self:
+        """Region ids match nothing, so where the values may be those, the sketches wait until it is known."""
+        if not alone and self.campaign.classes is None and "confusion" not in self.support.families:
+            return self
+        jobs = {name: job.sketched(self._sketch_cells, alone) for name, job in self.jobs.items()}
+        return replace(self, jobs=jobs, is_sketched=True)
+
+    @property
+    def _sketch_cells(self) -> int:
+        return SKETCH_CELLS[len(self.jobs) >= MANY_IMAGES]
+
     def inputs(self) -> dict[str, Any]:
         return {name: job.facts() for name, job in self.jobs.items()}
 
@@ -106,13 +126,13 @@ class Plan:
         opened = open_image(self.campaign, image, Opener(self.campaign.places), reads_sonar(self.campaign))
         cells = _cells(self.campaign, opened, len(self.jobs))
         job = make_job(opened, self.campaign.rules, self.support.families, self.block, cells)
-        self.jobs[image] = replace(job, checkpoints=self.jobs[image].checkpoints)
+        job = job.sketched(self._sketch_cells, alone=False) if self.is_sketched else job
+        self.jobs[image] = replace(job, checkpoints=self.checkpoints)
 
 
 def make_plan(campaign: Campaign, block: int | None = None, checkpoints: Checkpoints | None = None) -> Plan:
     started = time.perf_counter()
-    if block is not None and not 1 <= block <= MAX_BLOCK:
-        raise InputError(f"The block side must be from 1 to {MAX_BLOCK} pixels, not {block}.")
+    check_block(block)
     check_request(campaign)
     campaign, rules = expand(campaign), campaign.rules
     opening = partial(open_image, campaign, opener=Opener(campaign.places), with_sonar=reads_sonar(campaign))
@@ -125,7 +145,12 @@ def make_plan(campaign: Campaign, block: int | None = None, checkpoints: Checkpo
         )
         for image in images
     }
-    return Plan(campaign, support, block, jobs, started)
+    return Plan(campaign, support, block, jobs, started, checkpoints)
+
+
+def check_block(block: int | None) -> None:
+    if block is not None and not 1 <= block <= MAX_BLOCK:
+        raise InputError(f"The block side must be from 1 to {MAX_BLOCK} pixels, not {block}.")
 
 
 def _cells(campaign: Campaign, image: Image, images: int) -> Cells:

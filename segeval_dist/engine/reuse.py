@@ -13,7 +13,7 @@ from functools import partial
 from segeval_dist.blocks.block import LayerKey, Role
 from segeval_dist.blocks.outline import Outline
 from segeval_dist.engine import regions
-from segeval_dist.engine.checkpoints import CODE_VERSION, Checkpoints
+from segeval_dist.engine.checkpoints import CODE_VERSION, Checkpoints, remembered
 from segeval_dist.engine.plan import Job
 from segeval_dist.engine.regions import Region
 from segeval_dist.errors import ClusterLost
@@ -55,15 +55,8 @@ def tally_patch(job: Job, patch: Window) -> Region:
 
 
 def revisit(image_key: str, job: Job, patch: Window, windows: Sequence[Window], whole: Region) -> Tallies:
-    if job.checkpoints is None:
-        return regions.revisit(job, patch, windows, whole)
     waiting = sorted((key, sorted(tally.deferred.intersection(windows))) for key, tally in whole.tallies.items())
-    key = job.checkpoints.key(image_key, waiting)
-    tallies: Tallies | None = job.checkpoints.load([key]).get(key)
-    if tallies is None:
-        tallies = regions.revisit(job, patch, windows, whole)
-        job.checkpoints.save({key: tallies})
-    return tallies
+    return remembered(job.checkpoints, [image_key, waiting], partial(regions.revisit, job, patch, windows, whole))
 
 
 def image_key(job: Job) -> str:

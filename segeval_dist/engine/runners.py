@@ -34,6 +34,10 @@ class Runner(Protocol):
         """Make every thread that waits for a task give up."""
 
 
+# For whoever must stop the workers before tidying up after them.
+Start = Callable[[], AbstractContextManager[Runner]]
+
+
 class Inline:
     """Runs each task as it is submitted, so a future is just its value."""
 
@@ -86,8 +90,7 @@ def threads_runner() -> Iterator[Runner]:
 @contextmanager
 def open_runner(values: int | None, workers: int | None, client: Any) -> Iterator[Runner]:
     """`values` is the size of the job. Without it, there is always a cluster."""
-    if workers is not None and (client is not None or workers < 1):
-        raise InputError("`workers` is a number of local cores, at least 1, and does not go with a scheduler.")
+    check_workers(workers, client)
     if client is None and values is not None and values <= INLINE_VALUES:
         yield Inline()
         return
@@ -95,6 +98,11 @@ def open_runner(values: int | None, workers: int | None, client: Any) -> Iterato
 
     with connect(workers, client) as cluster:
         yield cluster
+
+
+def check_workers(workers: int | None, client: Any) -> None:
+    if workers is not None and (client is not None or workers < 1):
+        raise InputError("`workers` is a number of local cores, at least 1, and does not go with a scheduler.")
 
 
 def run_each(runner: Runner, reads: Iterable[Callable[[], Any]]) -> Iterator[Any]:

@@ -1,23 +1,20 @@
 """The steps of an evaluation. `evaluate` calls them in turn, and the Prefect flow makes a task of each."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from segeval_dist.campaign import Campaign
-from segeval_dist.engine.plan import Job, Plan, make_plan
-from segeval_dist.engine.progress import progress_bar
+from segeval_dist.engine.plan import Job, Plan
 from segeval_dist.engine.reduction import tally_image
 from segeval_dist.engine.regions import Region
-from segeval_dist.engine.runners import Runner, open_runner
+from segeval_dist.engine.runners import Runner
 from segeval_dist.engine.support import Support
 from segeval_dist.engine.threads import map_on_threads
 from segeval_dist.errors import InputError
 from segeval_dist.measures import TALLIERS, TallyKey
-from segeval_dist.result import Result
 from segeval_dist.result.classes import settle_classes
 from segeval_dist.result.gates import BaselineOf, judge
 from segeval_dist.result.scoring import FORMAT, Json, Scorer, Tallied
@@ -25,36 +22,16 @@ from segeval_dist.version import __version__
 
 _RECORDED = ("tile", "unclassified", "image_weights", "regions", "tolerance", "dist", "value_range")
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 
 class Scored(NamedTuple):
     campaign: Campaign
     document: Json
     scorer: Scorer
 
-    def judged(self, baseline_of: BaselineOf | None = None) -> Result:
+    def judged(self, baseline_of: BaselineOf | None = None) -> Json:
+        """The result's content."""
         gates = {"gates": judge(self.campaign, self.document, baseline_of)} if self.campaign.gates else {}
-        return Result(self.document | gates)
-
-
-def evaluate(
-    campaign: Campaign | str | os.PathLike[str],
-    *,
-    workers: int | None = None,
-    client: "Client | str | None" = None,
-    block: int | None = None,
-) -> Result:
-    """Score a campaign, given as a `Campaign` or the path of its file.
-
-    It runs on `workers` local cores (all by default), or on an existing Dask `client` or scheduler address.
-    `block` is the side of a block in pixels, and changes no score.
-    """
-    plan = make_plan(campaign if isinstance(campaign, Campaign) else Campaign.load(campaign), block)
-    with open_runner(plan.values, workers, client) as runner, progress_bar(plan.pixels) as advance:
-        regions = tally_images(runner, plan, advance)
-    return reduce_images(plan, regions).judged()
+        return self.document | gates
 
 
 def tally_images(runner: Runner, plan: Plan, advance: Callable[[int], None]) -> list[Region]:

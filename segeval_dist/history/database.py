@@ -140,8 +140,9 @@ def _parse(address: str | None) -> URL:
         url = make_url(address)
     except (ArgumentError, ValueError):
         url = URL.create("unknown")
-    # After a bare @ in the password, the rest of it would be taken for the host, and shown in messages.
-    if url.get_backend_name() in ("postgres", "postgresql") and address.count("@") < 2:
+    # After a bare @ in a password, the rest of it would be taken for the host, and shown in messages.
+    is_plain = address.count("@") < 2 and "@" not in address.partition("?")[2]
+    if url.get_backend_name() in ("postgres", "postgresql") and is_plain:
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         return URL.create("sqlite", database=str(Path(url.database or "").expanduser().absolute()))

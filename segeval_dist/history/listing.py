@@ -7,17 +7,15 @@ from segeval_dist.history.reading import Run
 from segeval_dist.history.tables import State
 from segeval_dist.summary import Summary, Table
 
-# The first of these that the runs have is shown, unless another is asked for.
-HEADLINES = ("mean_gcr", "wdc", "hausdorff", "adjusted_rand", "mean_e_measure", "zeboudj", "alpha")
 MOST_MODELS = 6
 
 
 def list_runs(runs: Sequence[Run], score: str | None) -> str:
-    scores = [scores_of(run) for run in runs]
+    scores = [run.scores_by_owner() for run in runs]
     keys = list(dict.fromkeys(key for own in scores for values in own.values() for key in values))
     if score is not None and keys and score not in keys:
         raise InputError(f"These runs have no score '{score}'. {suggest(score, keys)}")
-    score = score or headline(keys)
+    score = score or next(filter(None, (run.headline for run in runs)), None)
     owners = list(dict.fromkeys(name for own in scores for name, values in own.items() if score in values))
     owners = owners[:MOST_MODELS]
     rows = [
@@ -36,16 +34,6 @@ def describe_run(run: Run) -> str:
     lines = [f"Run {run.id} of {run.campaign}: {_state(run)}", f"From {run.file}, by segeval {run.version}"]
     lines.append(f"Started {started}, and ran for {run.seconds:.1f} s")
     return "\n".join(lines + [run.error or ""] * (run.state is State.FAILED))
-
-
-def scores_of(run: Run) -> dict[str, dict[str, float | None]]:
-    """By model, with "" for the experts."""
-    kept = run.scores or {"models": {}, "experts": {}}
-    return {name: model["scores"] for name, model in kept["models"].items()} | {"": kept["experts"]}
-
-
-def headline(keys: Sequence[str]) -> str | None:
-    return next((key for key in (*HEADLINES, *keys) if key in keys), None)
 
 
 def _state(run: Run) -> str:

@@ -5,13 +5,16 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from segeval_dist.errors import InputError, suggest
 from segeval_dist.history.database import Database
 from segeval_dist.history.tables import State, documents, resets, runs
+
+if TYPE_CHECKING:
+    from segeval_dist.result.exhibits import Exhibits
 
 # A run that has given no sign of life for this long was killed.
 SILENCE = timedelta(minutes=2)
@@ -45,10 +48,22 @@ class Run:
     result: str | None
     per_class: str | None
     sums: str | None
+    exhibits: str | None
+    overviews: str | None
 
     @property
     def seconds(self) -> float:
         return round((self.seen - self.started).total_seconds(), 3)
+
+    @property
+    def headline(self) -> str | None:
+        """The score to show where there is room for only one."""
+        return (self.scores and self.scores["headline"]) or None
+
+    def scores_by_owner(self) -> dict[str, dict[str, float | None]]:
+        """By model, with "" for the experts."""
+        kept = self.scores or {"models": {}, "experts": {}}
+        return {name: model["scores"] for name, model in kept["models"].items()} | {"": kept["experts"]}
 
     def facts(self) -> Json:
         """As the command and the API give it."""
@@ -151,6 +166,13 @@ class History:
             cause = "is still running" if run.state is State.RUNNING else f"ended as {run.state}"
             raise NotRecorded(f"Run {run.id} has no result, as it {cause}.")
         return self.contents([run.result])[run.result]
+
+    def exhibits(self, run: Run) -> "Exhibits":
+        """With all its pictures."""
+        from segeval_dist.result.exhibits import Exhibits
+
+        index = self.document(run.exhibits) or {}
+        return Exhibits(index, self.contents(Exhibits(index).pictures()))
 
     def _runs(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Run]:
         with self.database.reading() as connection:

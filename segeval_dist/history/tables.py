@@ -76,6 +76,8 @@ runs = Table(
     Column("result", String(64)),
     Column("per_class", String(64)),
     Column("sums", String(64)),
+    Column("exhibits", String(64)),
+    Column("overviews", String(64)),
     Index("segeval_runs_by_campaign", "campaign", "id"),
 )
 

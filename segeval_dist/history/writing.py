@@ -40,7 +40,7 @@ class Entry:
         with self.database.writing() as connection:
             _keep(connection, contents)
 
-    def keep_result(self, result: Json, sums: bytes) -> None:
+    def keep_result(self, result: Json, sums: bytes, headline: str) -> None:
         models, run = result["models"], result["run"]
         experts = {key: value for key, value in result.get("experts", {}).items() if isinstance(value, float)}
         scores = {name: {key: model.get(key, {}) for key in ("scores", "intervals")} for name, model in models.items()}
@@ -49,7 +49,7 @@ class Entry:
             inputs=as_json(run["inputs"]),
             per_class=as_json({name: model["per_class"] for name, model in models.items()}),
             sums=sums,
-            scores={"models": scores, "experts": experts},
+            scores={"headline": headline, "models": scores, "experts": experts},
             gates=result.get("gates", []),
             blocks=run["blocks"],
             blocks_reused=run["blocks_reused"],

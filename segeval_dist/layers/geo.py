@@ -43,6 +43,11 @@ class Georef:
         (a, b, _, d, e, _), (x, y) = self.transform, self.to_world(rows, columns)
         return replace(self, transform=(a, b, float(x), d, e, float(y)))
 
+    def coarsened(self, scale: int) -> Self:
+        """With this many pixels along each side of a cell."""
+        a, b, c, d, e, f = self.transform
+        return replace(self, transform=(a * scale, b * scale, c, d * scale, e * scale, f))
+
     @property
     def cell(self) -> tuple[float, float]:
         """A cell's width and height."""
@@ -60,6 +65,10 @@ class Georef:
 
     def facts(self) -> dict[str, Any]:
         return {"crs": self.crs and crs_name(self.crs), "transform": list(self.transform)}
+
+
+# Where a GIS shows an image that has no coordinates.
+PICTURE = Georef((1.0, 0.0, 0.0, 0.0, -1.0, 0.0), None)
 
 
 def lattice(window: Window, steps: int) -> tuple[Array, Array]:

@@ -54,7 +54,7 @@ class Image:
     @cached_property
     def versions(self) -> dict[LayerKey, str]:
         """Of each layer of files. It changes with them, and with how they are read."""
-        return {key: digest(layer) for key, layer in self.layers.items()}
+        return {key: digest([layer, self.sole_grades.get(key.name)]) for key, layer in self.layers.items()}
 
     def confirm(self) -> None:
         """Fail if a layer is no longer as it was opened."""

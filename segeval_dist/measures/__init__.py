@@ -6,6 +6,7 @@ from typing import NamedTuple
 from segeval_dist.measures import boundary, confusion, distance, emeasure, experts, homogeneity, partition
 from segeval_dist.measures.family import Tally
 from segeval_dist.measures.overlap import OTHER_TILES
+from segeval_dist.measures.sketch import SKETCH
 
 FAMILIES = {
     module.FAMILY.name: module.FAMILY
@@ -14,7 +15,7 @@ FAMILIES = {
 SCORES = {score.key: score for family in FAMILIES.values() for score in family.scores}
 FAMILY_OF = {score.key: family for family in FAMILIES.values() for score in family.scores}
 TALLIERS = {tallier.name: tallier for family in FAMILIES.values() for tallier in family.talliers}
-TALLIERS[OTHER_TILES.name] = OTHER_TILES
+TALLIERS |= {tallier.name: tallier for tallier in (OTHER_TILES, SKETCH)}
 
 
 class TallyKey(NamedTuple):

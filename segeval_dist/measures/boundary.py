@@ -102,8 +102,7 @@ class Boundary(Tally):
     def sizes(self, cells: int) -> Array:
         return self.by_cell[:, 0] + self.by_cell[:, 3]
 
-    @property
-    def is_stand_in(self) -> bool:
+    def is_void(self, rules: Rules) -> bool:
         return not self.labelled
 
     def without_cells(self) -> Self:

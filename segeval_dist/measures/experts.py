@@ -12,7 +12,7 @@ import numpy as np
 from segeval_dist.blocks.block import Block, PairKey
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.blocks.patterns import Patterns
-from segeval_dist.campaign.rules import MAX_CLASSES
+from segeval_dist.campaign.rules import MAX_CLASSES, Rules
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.strata import sum_by_tile
 from segeval_dist.kernels.tables import sum_by_key
@@ -62,6 +62,9 @@ class Panel(Tally):
             any(part.overflowed for part in parts),
         )
 
+    def is_void(self, rules: Rules) -> bool:
+        return not self.votes
+
 
 def _gather(mappings: list[dict[Any, Any]]) -> dict[Any, list[Any]]:
     return {key: [own[key] for own in mappings if key in own] for key in sorted(set().union(*mappings))}
@@ -70,12 +73,12 @@ def _gather(mappings: list[dict[Any, Any]]) -> dict[Any, list[Any]]:
 def tally(block: Block) -> dict[PairKey, Panel]:
     if not block.rules.among_experts or (patterns := Patterns.of(block)) is None:
         return {}
-    palette, labels = np.unique(np.append(NONE, patterns.values), return_inverse=True)
-    if palette.size > MAX_CLASSES + 1:
+    palette, labels, size = _numbered(patterns)
+    if size > MAX_CLASSES + 1:
         if not block.rules.lenient:
             raise too_many_classes("panel of experts")
         return {PairKey("", ""): Panel({}, Counter(), Counter(), {}, (), overflowed=True)}
-    labels, voters = labels[1:].reshape(patterns.values.shape), patterns.labelled.sum(axis=1)
+    voters = patterns.labelled.sum(axis=1)
     pairs, clashes = {}, np.zeros(len(labels), np.int64)
     for a, b in combinations(sorted(range(len(patterns.experts)), key=patterns.experts.__getitem__), 2):
         both = (labels[:, a] > 0) & (labels[:, b] > 0)
@@ -87,7 +90,7 @@ def tally(block: Block) -> dict[PairKey, Panel]:
     counted = patterns.labelled & (voters > 1)[:, None]
     votes = sum_by_key(patterns.values[counted], np.broadcast_to(patterns.pixels[:, None], counted.shape)[counted])
     by_voters = sum_by_key(voters, clashes * patterns.pixels)
-    conflicts = _conflicts(block, patterns, labels, palette.size)
+    conflicts = _conflicts(block, patterns, labels, size)
     places = _worst_places(block, patterns, clashes / np.maximum(voters * (voters - 1) // 2, 1))
     counters = (Counter(dict(zip(*(column.tolist() for column in own), strict=True))) for own in (by_voters, votes))
     return {PairKey("", ""): Panel(pairs, next(counters), next(counters), conflicts, places)}
@@ -112,16 +115,41 @@ def _tile_means(
 
 
 def _conflicts(block: Block, patterns: Patterns, labels: Array, size: int) -> dict[str, Array]:
-    weights = np.array([0, *block.rules.weights], np.float64)[patterns.grades]
     sums = {name: np.zeros(2) for name in ("", *patterns.experts)}
-    for _, masses in _tile_means(block, patterns, labels, weights, size):
-        marked: Any = masses.any(axis=-1)
-        for name, own, tiles in zip(patterns.experts, masses, marked, strict=True):
+    for masses in _masses(block, patterns, labels, size):
+        for name, own in zip(patterns.experts, masses, strict=True):
+            tiles = own.any(axis=-1)
             sums[name] += conjoin([own[tiles]] * 3).conflict.sum(), tiles.sum()
         if len(patterns.experts) == block.area_experts > 1:
-            shared = marked.all(axis=0)
-            sums[""] += conjoin(masses[:, shared]).conflict.sum(), shared.sum()
+            conflicts = _joint_conflict(masses)
+            sums[""] += np.nansum(conflicts), np.count_nonzero(conflicts == conflicts)
     return sums
+
+
+def conflict_map(block: Block) -> Array | None:
+    """Each tile's conflict, or NaN. None unless each of several experts has labelled something in the block."""
+    if (patterns := Patterns.of(block)) is None or not len(patterns.experts) == block.area_experts > 1:
+        return None
+    bands = _masses(block, patterns, *_numbered(patterns)[1:])
+    return np.vstack(list(map(_joint_conflict, bands))).astype(np.float32)
+
+
+def _numbered(patterns: Patterns) -> tuple[Array, Array, int]:
+    """The values that occur, each pattern's places among them, and their number."""
+    palette, labels = np.unique(np.append(NONE, patterns.values), return_inverse=True)
+    return palette, labels[1:].reshape(patterns.values.shape), palette.size
+
+
+def _masses(block: Block, patterns: Patterns, labels: Array, size: int) -> Iterator[Array]:
+    weights = np.array([0, *block.rules.weights], np.float64)[patterns.grades]
+    return (masses for _, masses in _tile_means(block, patterns, labels, weights, size))
+
+
+def _joint_conflict(masses: Array) -> Array:
+    shared: Any = masses.any(axis=-1).all(axis=0)
+    conflicts = np.full(shared.shape, np.nan)
+    conflicts[shared] = conjoin(masses[:, shared]).conflict
+    return conflicts
 
 
 def _worst_places(block: Block, patterns: Patterns, disagreement: Array) -> tuple[Place, ...]:

@@ -29,9 +29,8 @@ class Tally(ABC):
         """How much each of the image's cells holds, for a tally that is kept by cell."""
         return np.zeros(cells)
 
-    @property
-    def is_stand_in(self) -> bool:
-        """Whether it is only `Tallier.empty`."""
+    def is_void(self, rules: Rules) -> bool:
+        """Whether this final tally has nothing that its family's main scores count."""
         return False
 
     def without_cells(self) -> Self:

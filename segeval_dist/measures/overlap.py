@@ -60,6 +60,9 @@ class Overlap(Tally):
         """The table keeps the unclassified even where they are ignored, for `coverage`."""
         return self.where(self.keys[:, PREDICTED] != NONE) if rules.ignore_unclassified else self
 
+    def is_void(self, rules: Rules) -> bool:
+        return not len(self.scored(rules).keys)
+
     def sizes(self, cells: int) -> Array:
         return np.bincount(self.keys[:, PLACE], self.counts[:, 0], cells)
 

@@ -91,6 +91,9 @@ class Partition(Tally):
         scores |= {"wl_rand": weak_rand(must_link, cannot_link)} if marked else {}
         return type(self)(labelled=int(main.counts.sum()) or marked, scores=scores)
 
+    def is_void(self, rules: Rules) -> bool:
+        return not self.labelled
+
     def _segments(self, role: Role, side: int, connected: bool, rank: Array | None) -> Segments:
         pieces: list[Any] = [crossing[side] for crossing in self.crossings[role]]
         is_links = side == 0 and role is not Role.EXPERT

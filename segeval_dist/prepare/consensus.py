@@ -14,7 +14,8 @@ from segeval_dist.blocks.block import LayerKey, Role
 from segeval_dist.blocks.labels import Labels, numbered
 from segeval_dist.blocks.patterns import Patterns
 from segeval_dist.campaign import Campaign, Rules
-from segeval_dist.engine.runners import Runner, run_each
+from segeval_dist.campaign.writing import campaign_text
+from segeval_dist.engine.runners import Runner, Start, run_each
 from segeval_dist.engine.sizes import choose_sizes
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
@@ -25,10 +26,11 @@ from segeval_dist.layers.opening import open_sources, place_image
 from segeval_dist.layers.raster_layer import OutsideLegend
 from segeval_dist.layers.sources import RasterSource
 from segeval_dist.measures.evidence import conjoin
-from segeval_dist.prepare.convert import Start, class_coding, drafted, file_name, full_paths, settings_of
+from segeval_dist.prepare.convert import class_coding, drafted, full_paths, settings_of
 from segeval_dist.prepare.staple import Staple
-from segeval_dist.prepare.writing import campaign_text
 from segeval_dist.prepare.zarr_writer import CHUNK, create_array
+from segeval_dist.values import file_name
+from segeval_dist.views.raster_files import Layout, open_cog
 from segeval_dist.window import Window
 
 # Classes whose shares differ by less than this are tied.
@@ -197,22 +199,6 @@ def _opened(path: Path, image: Image, dtype: np.dtype[Any], nodata: float) -> It
             path, image.shape, dtype, nodata, image.georef, {"nodata": nodata} if nodata == nodata else {}
         )
         yield lambda window, pixels: array.__setitem__(window.slices, pixels)
-        return
-    from affine import Affine
-
-    from segeval_dist.layers.rasters.gdal_files import rasterio
-
-    place = {"crs": image.georef.crs, "transform": Affine(*image.georef.transform)} if image.georef else {}
-    layout = {
-        "tiled": True,
-        "blockxsize": 512,
-        "blockysize": 512,
-        "compress": "deflate",
-        "sparse_ok": True,
-        "bigtiff": "if_safer",
-    }
-    height, width = image.shape
-    with rasterio.open(
-        path, "w", driver="GTiff", height=height, width=width, count=1, dtype=dtype, nodata=nodata, **place, **layout
-    ) as file:
-        yield lambda part, pixels: file.write(pixels, 1, window=((part.top, part.bottom), (part.left, part.right)))
+    else:
+        with open_cog(path, Layout(image.shape, dtype, nodata, image.georef)) as write:
+            yield write

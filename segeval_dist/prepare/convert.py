@@ -2,12 +2,11 @@
 
 import shutil
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 
@@ -15,7 +14,8 @@ from segeval_dist.blocks.block import LINKS, SONAR, ZONES, LayerKey, Role
 from segeval_dist.campaign import Campaign, Places
 from segeval_dist.campaign.sections import as_data
 from segeval_dist.campaign.settings import Settings
-from segeval_dist.engine.runners import Inline, Runner
+from segeval_dist.campaign.writing import campaign_text
+from segeval_dist.engine.runners import Inline, Runner, Start
 from segeval_dist.engine.support import reads_sonar
 from segeval_dist.errors import InputError, RunError, suggest
 from segeval_dist.layers.dense_layer import DenseLayer
@@ -26,13 +26,9 @@ from segeval_dist.layers.placing import place_raster
 from segeval_dist.layers.sources import PIXELS, RasterSource, Source
 from segeval_dist.layers.stores import store_at
 from segeval_dist.prepare.contents import contents_of
-from segeval_dist.prepare.writing import campaign_text
 from segeval_dist.prepare.zarr_writer import Coding, write_amounts, write_labels
 from segeval_dist.result.files import check_writable
-from segeval_dist.values import parse_colour
-
-# The workers must have stopped before a failed draft is removed, so they are started inside it.
-Start = Callable[[], AbstractContextManager[Runner]]
+from segeval_dist.values import file_name, parse_colour
 
 
 def convert_campaign(campaign: Campaign, images: Sequence[str], only: Sequence[str], out: Path, start: Start) -> None:
@@ -151,11 +147,6 @@ def _enter(entry: dict[str, Any], key: LayerKey, path: str, experts: dict[str, A
 def full_paths(spec: Any, places: Places) -> Any:
     """A section of the campaign as plain data, valid from any folder."""
     return as_data(spec, lambda path: store_at(path, places).root)
-
-
-def file_name(name: str) -> str:
-    """Distinct names stay distinct, and none can leave the folder."""
-    return quote(name, safe=" ").replace(".", "%2E")
 
 
 def settings_of(campaign: Campaign) -> dict[str, Any]:

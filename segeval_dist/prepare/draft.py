@@ -11,6 +11,7 @@ from segeval_dist.blocks.block import Role
 from segeval_dist.campaign import LayerSpec, Places
 from segeval_dist.campaign.rules import MAX_CLASSES
 from segeval_dist.campaign.settings import DEFAULT_GRADES
+from segeval_dist.campaign.writing import campaign_text
 from segeval_dist.engine.runners import Runner
 from segeval_dist.errors import InputError
 from segeval_dist.layers.formats import VECTOR_ENDINGS, Opener
@@ -19,7 +20,6 @@ from segeval_dist.layers.stores import store_at
 from segeval_dist.layers.vectors.features import Features
 from segeval_dist.prepare.contents import contents_of, in_order
 from segeval_dist.prepare.finding import GRADE_WORDS, Found
-from segeval_dist.prepare.writing import campaign_text
 from segeval_dist.values import Value, are_other_codes, counted, folded
 
 UNKNOWN = "?"

@@ -23,7 +23,7 @@ def changes(before: Json, after: Json, settings: tuple[Json, Json]) -> Json:
     return {
         "scores": [
             {"model": model, "image": image, "class": name, "score": key, "before": then, "after": now}
-            | _movement(key, then, now)
+            | movement(key, then, now)
             for (model, image, name, key), then, now in _differing(dict(_scores(before)), dict(_scores(after)))
             if then is None or now is None or abs(now - then) > ROUNDING * max(abs(then), 1)
         ],
@@ -58,7 +58,7 @@ def _layer_versions(result: Json) -> dict[tuple[str, str, str], str]:
     }
 
 
-def _movement(key: str, then: float | None, now: float | None) -> Json:
+def movement(key: str, then: float | None, now: float | None) -> Json:
     if then is None or now is None:
         return {"difference": None, "better": None}
     best = SCORES[key].best

@@ -8,7 +8,7 @@ from segeval_dist.measures import FAMILIES
 from segeval_dist.measures.family import Score
 from segeval_dist.result.verdicts import verdicts
 from segeval_dist.summary import Summary, Table
-from segeval_dist.values import counted
+from segeval_dist.values import counted, rate_text
 
 MAX_MATRIX_CLASSES = 12
 MAX_ROWS = 30
@@ -24,23 +24,29 @@ _COUNTED = {
 
 def summarise(document: dict[str, Any]) -> Summary:
     models, run = document["models"], document["run"]
-    images = run["inputs"].values()
-    experts = {layer["name"] for image in images for layer in image["layers"] if layer["role"] == "expert"}
-    pixels = sum(image["shape"][0] * image["shape"][1] for image in images)
-    counts = ", ".join([counted(len(images), "image"), counted(len(experts), "expert"), counted(len(models), "model")])
-    heading = f"{document['campaign']}: {counts}, {pixels / 1e6:,.1f} Mpx in {run['seconds']:.1f} s"
+    heading = f"{document['campaign']}: {scope_of(document)} in {run['seconds']:.1f} s"
     if reused := run.get("blocks_reused"):
         heading += f", with {reused:,} of {counted(run['blocks'], 'block')} reused"
     tables = list(_scores_tables("Scores (↑ higher is better, ↓ lower is better)", "model", models))
     tables += _experts_tables(document["experts"]) if "experts" in document else []
     for name, model in models.items():
         tables += _model_tables(name, model, document["classes"])
+    notes = [*notes_of(document), "`segeval measures` says what each score means."]
+    return Summary(heading, list(verdicts(document)), tables, notes)
+
+
+def scope_of(document: dict[str, Any]) -> str:
+    images = document["run"]["inputs"].values()
+    experts = {layer["name"] for image in images for layer in image["layers"] if layer["role"] == "expert"}
+    counts = counted(len(images), "image"), counted(len(experts), "expert"), counted(len(document["models"]), "model")
+    return f"{', '.join(counts)}, {sum(image['shape'][0] * image['shape'][1] for image in images) / 1e6:,.1f} Mpx"
+
+
+def notes_of(document: dict[str, Any]) -> list[str]:
+    run = document["run"]
     notes = [f"Left out {name}: {reason}." for name, reason in run["measures_left_out"].items()]
     notes += _input_notes(run["inputs"])
-    if run["unlabelled_images"]:
-        notes.append(f"No expert has labelled {_some(run['unlabelled_images'])}.")
-    notes.append("`segeval measures` says what each score means.")
-    return Summary(heading, list(verdicts(document)), tables, notes)
+    return notes + [f"No expert has labelled {_some(run['unlabelled_images'])}."] * bool(run["unlabelled_images"])
 
 
 def _experts_tables(experts: dict[str, Any]) -> Iterator[Table]:
@@ -51,7 +57,7 @@ def _experts_tables(experts: dict[str, Any]) -> Iterator[Table]:
         )
         yield from _scores_tables("Each expert against the others", "expert", ceiling["by_expert"])
     if pairs := experts["pairs"][:MAX_ROWS]:
-        cells = [[f"{p['a']}, {p['b']}", _rate(p["expert_agreement"]), _rate(p["expert_kappa"])] for p in pairs]
+        cells = [[f"{p['a']}, {p['b']}", rate_text(p["expert_agreement"]), rate_text(p["expert_kappa"])] for p in pairs]
         yield Table("Experts, in pairs", ["pair", "agreement ↑", "kappa ↑"], cells)
 
 
@@ -102,15 +108,11 @@ def _scores_tables(title: str, subject: str, sections: dict[str, Any]) -> Iterat
         header = [f"{score.key} {'↓' if score.best == score.low else '↑'}" for score in group]
         cells = []
         for name, scores in rows.items():
-            cells.append([name, *(_rate(scores[score.key]) for score in group)])
+            cells.append([name, *(rate_text(scores[score.key]) for score in group)])
             if any(intervals := [sections[name].get("intervals", {}).get(score.key) for score in group]):
                 for label, end in (("  95% from", 0), ("  to", 1)):
-                    cells.append([label, *(_rate(interval and interval[end]) for interval in intervals)])
+                    cells.append([label, *(rate_text(interval and interval[end]) for interval in intervals)])
         yield Table(title if not at else "", [subject, *header], cells)
-
-
-def _rate(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}" if abs(value) < 1e4 else f"{value:.3g}"
 
 
 def _percent(part: float, whole: float) -> str:

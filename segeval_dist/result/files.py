@@ -20,15 +20,16 @@ def check_writable(folder: Path) -> None:
         raise InputError(f"{existing}: cannot write here ({error.strerror}). Choose another output folder.") from None
 
 
-def write_files(folder: Path, texts: Mapping[str, str]) -> None:
+def write_files(folder: Path, texts: Mapping[str, str | bytes]) -> None:
     """All are written out before the first is put in place."""
     drafts = {name: folder / f".{name}.{uuid.uuid4().hex}" for name in texts}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         try:
             for name, draft in drafts.items():
-                with draft.open("w", encoding="utf-8") as file:
-                    file.write(texts[name] + "\n")
+                with draft.open("wb") as file:
+                    text = texts[name]
+                    file.write(text if isinstance(text, bytes) else f"{text}\n".encode(errors="backslashreplace"))
                     file.flush()
                     os.fsync(file.fileno())
             for name, draft in drafts.items():

@@ -39,6 +39,8 @@ def describe(outcome: Json) -> str:
     if outcome["rule"] != "max_drop":
         bound = "least" if outcome["rule"] == "min" else "most"
         return f"{subject(outcome)} is {_beside(value, limit)}, and must be at {bound} {limit:g}."
+    if outcome["passed"] is None:
+        return f"{subject(outcome)} is {value:.3f}. Only `segeval run` has the history to check its `max_drop`."
     if baseline is None:
         return f"{subject(outcome)} is {value:.3f}, with no earlier run to compare."
     shared = f"On the {counted(baseline['images'], 'image')} shared with run {baseline['run']}, {subject(outcome)}"

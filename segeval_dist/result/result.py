@@ -2,23 +2,28 @@
 
 import json
 import os
-from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from segeval_dist.errors import GateFailed
+from segeval_dist.errors import GateFailed, InputError, suggest
 from segeval_dist.result.digest import summarise
+from segeval_dist.result.exhibits import Exhibits, Source
 from segeval_dist.result.files import write_files
 from segeval_dist.result.gate_words import failed, gate_verdict
 from segeval_dist.result.schema import result_schema
+from segeval_dist.result.tables import model_scores, table_files
 from segeval_dist.summary import Summary
+
+if TYPE_CHECKING:
+    from segeval_dist.result.report.pages import Plot
 
 
 class Result:
     """The scores of a campaign. `str(result)` is the summary that the command prints."""
 
-    def __init__(self, document: dict[str, Any]) -> None:
-        self._document = document
+    def __init__(self, document: dict[str, Any], source: Source | Exhibits | None = None) -> None:
+        self._document, self._source = document, source
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `result.json`."""
@@ -31,18 +36,50 @@ class Result:
         """A pandas table with one score a row. Image, expert and class are missing where it covers them all."""
         import pandas
 
-        return pandas.DataFrame(self._rows(), columns=["model", "image", "expert", "class", "score", "value"])
+        rows = (row[:3] + row[4:7] for row in model_scores(self._document) if row[3] is None)
+        return pandas.DataFrame(rows, columns=["model", "image", "expert", "class", "score", "value"])
 
-    def write(self, folder: str | os.PathLike[str]) -> None:
-        """Write `result.json` and its schema. A reader sees the old file or the new one, never a part."""
+    def write(self, folder: str | os.PathLike[str], maps: str | None = None) -> None:
+        """Write the result, its report and its tables. A reader sees an old file or a new one, never a part.
+
+        `maps` is `cog` or `zarr`, for maps that a GIS opens.
+        """
+        from segeval_dist.result.report.pages import report_file
+
         schema = json.dumps(result_schema(), indent=2)
+        # The result first: it is what took the time.
         write_files(Path(folder), {"result.schema.json": schema, "result.json": self.to_json()})
+        report = report_file(self._document, self._exhibits)
+        write_files(Path(folder), {"report.html": report, **table_files(self._document)})
+        if maps is not None:
+            if self._source is None or isinstance(self._source, Exhibits):
+                raise InputError("This result no longer knows its layers. For maps, evaluate the campaign again.")
+            self._source.write_maps(Path(folder, "maps"), maps)
 
     def check_gates(self) -> None:
         """Raise `GateFailed` if any has."""
         gates = self._document.get("gates", ())
         if failures := failed(gates):
             raise GateFailed("\n".join(gate_verdict(gates)), failures, self)
+
+    def plot_scores(self) -> "Plot":
+        """Each model's scores with their intervals, beside the human ceiling."""
+        return self._plot("scores", None, Exhibits())
+
+    def plot_confusion(self, model: str | None = None) -> "Plot":
+        """The confusion matrix and the commonest mistakes, of one model or of each."""
+        return self._plot("confusion", model, Exhibits())
+
+    def plot_classes(self, model: str | None = None) -> "Plot":
+        return self._plot("classes", model, Exhibits())
+
+    def plot_errors(self, model: str | None = None) -> "Plot":
+        """An overview of each image's errors."""
+        return self._plot("errors", model, self._exhibits)
+
+    def plot_places(self, model: str | None = None) -> "Plot":
+        """Crops of the worst places."""
+        return self._plot("places", model, self._exhibits)
 
     @property
     def summary(self) -> Summary:
@@ -54,11 +91,18 @@ class Result:
     def _repr_html_(self) -> str:
         return self.summary.html()
 
-    def _rows(self) -> Iterator[tuple[Any, ...]]:
-        for model, overall in self._document["models"].items():
-            sections = [(None, None, overall)]
-            sections += [(image, None, section) for image, section in overall["by_image"].items()]
-            sections += [(None, expert, section) for expert, section in overall["by_expert"].items()]
-            for image, expert, section in sections:
-                for name, scores in [(None, section["scores"]), *section["per_class"].items()]:
-                    yield from ((model, image, expert, name, key, value) for key, value in scores.items())
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Without the way back to the layers, which may hold arrays and a connection.
+        return Result, (self._document, vars(self).get("_exhibits"))
+
+    @cached_property
+    def _exhibits(self) -> Exhibits:
+        source = self._source or Exhibits()
+        return source if isinstance(source, Exhibits) else source.exhibits()
+
+    def _plot(self, part: str, model: str | None, exhibits: Exhibits) -> "Plot":
+        from segeval_dist.result.report.pages import plot
+
+        if model is not None and model not in self._document["models"]:
+            raise InputError(f"There is no model '{model}'. {suggest(model, self._document['models'])}")
+        return plot(self._document, exhibits, part, model)

@@ -12,13 +12,16 @@ MOST_PAIRS = 10
 Json = dict[str, Any]
 
 
+def headline(models: Json) -> str | None:
+    """One score is named in advance, as the best of many would look significant by chance."""
+    shown = (key for key, score in SCORES.items() if score.in_summary and not score.per_class)
+    return next((key for key in shown if any(model["scores"].get(key) is not None for model in models.values())), None)
+
+
 def verdicts(document: Json) -> Iterator[str]:
     yield from gate_verdict(document.get("gates", ()))
     models = document["models"]
-    # One score is named in advance, as the best of many would look significant by chance.
-    shown = (key for key, score in SCORES.items() if score.in_summary and not score.per_class)
-    key = next((key for key in shown if any(model["scores"].get(key) is not None for model in models.values())), None)
-    if key is not None:
+    if (key := headline(models)) is not None:
         yield from [_comparison(entry) for entry in document.get("comparisons", ()) if entry["score"] == key][
             :MOST_PAIRS
         ]

@@ -30,26 +30,31 @@ class Sums(NamedTuple):
     classes: Mapping[int, str]
     metres: Mapping[str, float]
     by_model: Mapping[str, Digests]  # "" for the experts' own
+    void: frozenset[tuple[str, str, str]]  # the model, tallier and image of tallies with nothing to score
 
     @classmethod
     def of(cls, scorer: Scorer, models: tuple[str, ...]) -> tuple[Self, dict[str, bytes]]:
         """With the packed tallies that it names."""
         by_model: dict[str, Digests] = {model: {} for model in ("", *models)}
         talliers = {tallier.name for name in scorer.families for tallier in FAMILIES[name].talliers}
-        contents = {}
+        contents, void = {}, set()
         for name, image in scorer.images.items():
             groups: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
             for key, tally in image.tallies.items():
-                if key.tallier in talliers and not key.beside and not tally.is_stand_in:
+                if key.tallier in talliers and not key.beside:
                     groups[key.model, key.tallier][key.expert] = tally.without_cells()
             for (model, tallier), by_expert in groups.items():
                 content = pack(by_expert)
                 contents[digest := digest_of(content)] = content
                 by_model[model].setdefault(tallier, {})[name] = digest
-        return cls(scorer.rules, scorer.classes, scorer.metres, by_model), contents
+                if all(tally.is_void(scorer.rules) for tally in by_expert.values()):
+                    void.add((model, tallier, name))
+        return cls(scorer.rules, scorer.classes, scorer.metres, by_model, frozenset(void)), contents
 
-    def images(self, model: str, family: Family) -> set[str]:
-        return set(self.by_model.get(model, {}).get(family.talliers[0].name, ()))
+    def images(self, model: str, family: Family) -> set[tuple[str, bool]]:
+        """Each with whether it is void. One that gets its first map or its second expert is as good as new."""
+        tallier = family.talliers[0].name
+        return {(name, (model, tallier, name) in self.void) for name in self.by_model.get(model, {}).get(tallier, ())}
 
     def digests(self, model: str, family: Family, images: set[str]) -> Digests:
         own = {tallier.name: self.by_model[model].get(tallier.name, {}) for tallier in family.talliers}
@@ -85,7 +90,8 @@ class Baselines:
         unchanged: set[tuple[str, str]] = set()
         for run, earlier in self._earlier():
             for model, family in self._gated():
-                if not (shared := earlier.images(model, family) & self._sums.images(model, family)):
+                shared = {name for name, _ in earlier.images(model, family) & self._sums.images(model, family)}
+                if not shared:
                     continue
                 then, now = (sums.digests(model, family, shared) for sums in (earlier, self._sums))
                 # Where a campaign only grows, most runs are level with this one, and one of them says it all.

@@ -4,9 +4,11 @@ import re
 import sys
 from collections import deque
 from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from httpx import HTTPError
 from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
@@ -24,13 +26,17 @@ from segeval_dist.engine.steps import images_at_once, reduce_images
 from segeval_dist.environment import checkpoint_bytes, checkpoint_place
 from segeval_dist.errors import RunError, SegevalError
 from segeval_dist.history import History
-from segeval_dist.history.writing import as_json
+from segeval_dist.history.writing import Entry, as_json, digest_of
 from segeval_dist.layers.stores import store_at
 from segeval_dist.packing import pack
 from segeval_dist.result import Result
 from segeval_dist.result.files import check_writable
+from segeval_dist.result.verdicts import headline
 from segeval_dist.service.baselines import Baselines, Sums
 from segeval_dist.service.recording import Recording, recorded
+from segeval_dist.views.exhibiting import Exhibitor
+from segeval_dist.views.maps import write_maps
+from segeval_dist.views.overviews import make_overviews
 
 
 def _may_pass(_task: Any, _run: Any, state: Any) -> bool:
@@ -56,7 +62,7 @@ def _whole(value: object) -> Any:
 @task(name="plan", **_STEP)
 def plan_campaign(run: Recording, block: int | None, checkpoints: Checkpoints) -> Plan:
     checkpoints.prepare()
-    plan = make_plan(run.campaign, block, checkpoints)
+    plan = make_plan(run.campaign, block, checkpoints).sketched()
     run.pixels = plan.pixels
     run.entry.note(settings=as_json(as_data(plan.campaign)), inputs=as_json(plan.inputs()))
     return plan
@@ -74,15 +80,18 @@ def tally_mosaic(image: str, plan: Plan, runner: Runner, advance: Callable[[int]
 
 
 @task(name="reduce", **_STEP)
-def reduce_mosaics(run: Recording, plan: Plan, regions: list[Region]) -> Result:
+def reduce_mosaics(run: Recording, plan: Plan, regions: list[Region], runner: Runner) -> tuple[Result, Exhibitor]:
     """Score, judge and record."""
     entry, scored = run.entry, reduce_images(plan, regions)
     scored.document["run"]["id"] = entry.id
     sums, tallies = Sums.of(scored.scorer, plan.campaign.models)
     entry.keep(tallies.values())
-    result = scored.judged(Baselines(History(entry.database), entry.campaign, plan.campaign, sums).of)
-    entry.keep_result(result.to_dict(), pack(sums))
-    return result
+    document = scored.judged(Baselines(History(entry.database), entry.campaign, plan.campaign, sums).of)
+    entry.keep_result(document, pack(sums), headline(document["models"]) or "alpha")
+    exhibits = (exhibitor := Exhibitor(plan, scored)).exhibits(lambda: nullcontext(runner))
+    entry.keep(exhibits.contents.values())
+    entry.note(exhibits=as_json(exhibits.index))
+    return Result(document, exhibits), exhibitor
 
 
 @task(name="publish", **_STEP)
@@ -90,7 +99,15 @@ def publish(result: Result, name: str, out: str | None) -> None:
     if out is not None:
         result.write(out)
     key = "-".join(["segeval", *re.findall("[a-z0-9]+", name.lower())])
-    create_markdown_artifact(result.summary.markdown(), key=key, description="Scores of a segeval run")
+    try:
+        create_markdown_artifact(result.summary.markdown(), key=key, description="Scores of a segeval run")
+    except HTTPError as error:
+        _warn(f"The summary did not reach Prefect ({type(error).__name__}).")
+
+
+@task(name="maps", **_STEP)
+def publish_maps(exhibitor: Exhibitor, runner: Runner, out: str, kind: str) -> None:
+    write_maps(lambda: nullcontext(runner), exhibitor, Path(out, "maps"), kind)
 
 
 @flow(name="segeval", persist_result=False)
@@ -101,25 +118,43 @@ def run_campaign(
     scheduler: str | None = None,
     block: int | None = None,
     checkpoints: str | None = None,
+    maps: Literal["cog", "zarr"] | None = None,
 ) -> Result:
     """Score the campaign in this file, record the run, write its outputs into `out`, and fail if a gate does."""
-    with recorded(campaign, flow_run.id, _warn) as run:
+    with recorded(campaign, flow_run.id, _warn) as run, ExitStack() as stack:
         if out is not None:
             check_writable(Path(out))
-        room = checkpoint_bytes()
         kept = Checkpoints.at(store_at(checkpoint_place(checkpoints), run.campaign.places))
+        room = checkpoint_bytes()
         plan = plan_campaign(_whole(run), block, _whole(kept))
-        try:
-            with open_runner(None, workers, scheduler) as runner:
-                regions = _tally_all(run, plan, runner)
-        finally:
-            _prune(kept, room)
+        stack.callback(_prune, kept, room)
+        runner = stack.enter_context(open_runner(None, workers, scheduler))
+        regions = _tally_all(run, plan, runner)
         if trouble := max(region.trouble for region in regions):
             _warn(f"Some checkpoints were not kept, so the next run will do their work again. {trouble}")
-        result = reduce_mosaics(_whole(run), _whole(plan), _whole(regions))
+        result, exhibitor = reduce_mosaics(_whole(run), _whole(plan), _whole(regions), _whole(runner))
         publish(result, run.entry.campaign, out)
+        if out is not None and maps is not None:
+            publish_maps(_whole(exhibitor), _whole(runner), out, maps)
+        if plan.campaign.overviews:
+            _keep_overviews(run.entry, exhibitor, runner)
         result.check_gates()
         return result
+
+
+def _keep_overviews(entry: Entry, exhibitor: Exhibitor, runner: Runner) -> None:
+    """They are for the viewer alone, so a sonar that cannot be read does not fail the run."""
+
+    def keep(content: bytes) -> str:
+        entry.keep([content])
+        return digest_of(content)
+
+    history = History(entry.database)
+    earlier = next((own.overviews for own in history.runs(entry.campaign, 10, scored=True) if own.overviews), None)
+    try:
+        entry.note(overviews=as_json(make_overviews(runner, exhibitor, history.document(earlier) or {}, keep)))
+    except SegevalError as error:
+        _warn(f"The map viewer will show this run only from close by. {error}")
 
 
 def _tally_all(run: Recording, plan: Plan, runner: Runner) -> list[Region]:

@@ -14,10 +14,9 @@ from segeval_dist.service.recording import Warn, recording_refusals
 def launch(campaign: str, parameters: dict[str, Any], say: Warn) -> Result:
     """A failed gate fails the flow run, but is no error here: the result says so."""
     with ExitStack() as stack:
-        with recording_refusals(campaign, say) as checked:
+        with recording_refusals(campaign, say):
             # A mistyped campaign is reported at once, not after a Prefect server has started.
-            checked(loaded := Campaign.load(campaign))
-            check_request(loaded)
+            check_request(Campaign.load(campaign))
             # The command reports failures itself.
             configure_command(console_level="CRITICAL")
             from segeval_dist.service.server import prefect_server

@@ -39,7 +39,7 @@ class Recording:
             while not stopped.wait(BEAT_SECONDS):
                 # The database may be back by the time that the result needs it.
                 with suppress(RunError):
-                    self.entry.note(progress=min(self._done / self.pixels, 1.0))
+                    self.entry.note(state=State.RUNNING, progress=min(self._done / self.pixels, 1.0))
 
         thread = threading.Thread(target=beat, daemon=True)
         thread.start()
@@ -53,11 +53,11 @@ class Recording:
 @contextmanager
 def recorded(file: str, flow_run: str | None, warn: Warn) -> Iterator[Recording]:
     """Waits until no other run of the campaign is at work."""
-    with closing(Database()) as database, ExitStack() as held:
-        with recording_refusals(file, warn, flow_run) as checked:
-            checked(campaign := Campaign.load(file))
-            webhook = Webhook.of(campaign)
-        run = Recording(begin(database, Path(file), campaign.given_name, flow_run), campaign)
+    with ExitStack() as held:
+        with recording_refusals(file, warn, flow_run):
+            campaign = Campaign.load(file)
+            webhook, database = Webhook.named(campaign.webhook), held.enter_context(closing(Database()))
+            run = Recording(begin(database, Path(file), campaign.given_name, flow_run), campaign)
         with _ending(run.entry, webhook, warn), run.beating():
             if held.enter_context(database.lock(run.entry.campaign, lambda: warn(_waiting(run.entry)))):
                 run.campaign = Campaign.load(file)
@@ -67,19 +67,22 @@ def recorded(file: str, flow_run: str | None, warn: Warn) -> Iterator[Recording]
 
 
 @contextmanager
-def recording_refusals(file: str, warn: Warn, flow_run: str | None = None) -> Iterator[Callable[[Campaign], None]]:
-    """For what may fail before a run has its entry. Yields what to call with the campaign once it is read."""
-    read: list[Campaign] = []
+def recording_refusals(file: str, warn: Warn, flow_run: str | None = None) -> Iterator[None]:
+    """For what may fail before a run has its entry."""
     try:
-        yield read.append
+        yield
     except SegevalError as refusal:
-        campaign = read[0] if read else None
-        # Whatever else is wrong, the first cause is the one to report. A mistyped path is no campaign at all.
-        with suppress(SegevalError), closing(Database()) as database:
-            if flow_run or Path(file).is_file():
-                entry = begin(database, Path(file), campaign.given_name if campaign else None, flow_run)
+        path, known = Path(file), Campaign.glance(Path(file))
+        # A mistyped path is no campaign at all.
+        if flow_run or known or (path.is_file() and path.suffix.lower() in (".yaml", ".yml")):
+            name, number = known.get("name", path.stem), None
+            # Whatever else is wrong, the first cause is the one to report.
+            with suppress(SegevalError), closing(Database()) as database:
+                entry = begin(database, path, known.get("name"), flow_run)
                 entry.end(State.FAILED, str(refusal))
-                Webhook.of(campaign).tell(entry, State.FAILED, refusal, warn)
+                name, number = entry.campaign, entry.id
+            with suppress(SegevalError):
+                Webhook.named(known.get("webhook")).tell(name, number, State.FAILED, refusal, warn)
         raise
 
 
@@ -97,7 +100,7 @@ def _ending(entry: Entry, webhook: Webhook, warn: Warn) -> Iterator[None]:
         except RunError as unrecorded:
             warn(str(unrecorded))
         if state is not State.CANCELLED:
-            webhook.tell(entry, state, error, warn)
+            webhook.tell(entry.campaign, entry.id, state, error, warn)
         raise
     entry.end(State.PASSED)
 

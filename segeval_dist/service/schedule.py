@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 from zoneinfo import available_timezones
@@ -14,7 +14,6 @@ from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLi
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.exceptions import ObjectNotFound
 from prefect.types.entrypoint import EntrypointType
-from pydantic import ValidationError
 
 from segeval_dist.campaign import Campaign
 from segeval_dist.environment import home
@@ -36,8 +35,11 @@ def parse_schedule(cron: str | None, every: timedelta | None, timezone: str) -> 
     try:
         if every is not None:
             return IntervalSchedule(interval=every, timezone=timezone)
+        # Prefect accepts 30 February, and then never runs.
+        if day := re.match(r"\s*\S+\s+\S+\s+(\d+)\s+(\d+)\s+\*", cron or ""):
+            date(2000, int(day[2]), int(day[1]))
         return CronSchedule(cron=cron or "", timezone=timezone)
-    except ValidationError:
+    except (ValueError, OverflowError):
         mend = "For 02:00 each night, write --cron '0 2 * * *'"
         raise InputError(f"'{cron or every or 0}' is not a schedule. {mend}.") from None
 

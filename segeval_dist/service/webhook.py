@@ -11,10 +11,8 @@ from http.client import HTTPException
 from typing import Self
 from urllib.error import HTTPError
 
-from segeval_dist.campaign import Campaign
 from segeval_dist.errors import GateFailed, InputError, redacted
 from segeval_dist.history import State
-from segeval_dist.history.writing import Entry
 
 DEFAULT_VARIABLE = "SEGEVAL_WEBHOOK_URL"
 TIMEOUT_SECONDS = 10
@@ -27,22 +25,25 @@ class Webhook:
     address: str | None = field(repr=False)
 
     @classmethod
-    def of(cls, campaign: Campaign | None) -> Self:
-        named = campaign.webhook if campaign else None
+    def named(cls, named: str | None) -> Self:
         variable = named or DEFAULT_VARIABLE
         address = os.environ.get(variable, "").strip()
         if (named or address) and not address.startswith(("http://", "https://")):
             raise InputError(f"The variable {variable} must hold the webhook's address, starting with https://.")
         return cls(variable, address or None)
 
-    def tell(self, entry: Entry, state: State, error: BaseException, warn: Callable[[str], None]) -> None:
+    def tell(
+        self, campaign: str, run: int | None, state: State, error: BaseException, warn: Callable[[str], None]
+    ) -> None:
         if self.address is None:
             return
         message = redacted(str(error))
         # Slack and its like take <…> for mentions and links.
-        text = html.escape(f"segeval: run {entry.id} of '{entry.campaign}' failed. {message}", quote=False)
+        text = html.escape(
+            f"segeval: {f'run {run}' if run else 'a run'} of '{campaign}' failed. {message}", quote=False
+        )
         gates = error.gates if isinstance(error, GateFailed) else []
-        body = {"text": text, "campaign": entry.campaign, "run": entry.id, "state": state, "error": message}
+        body = {"text": text, "campaign": campaign, "run": run, "state": state, "error": message}
         if cause := _post(self.address, json.dumps(body | {"gates": gates}).encode()):
             warn(f"The webhook in {self.variable} could not be called ({cause}).")
 

@@ -5,6 +5,7 @@ import ipaddress
 import os
 import secrets
 import socket
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -15,7 +16,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from segeval_dist.errors import InputError
 from segeval_dist.history import Database, History
-from segeval_dist.web.app import create_app
 
 LEAST_TOKEN_LENGTH = 16
 
@@ -49,7 +49,11 @@ def serve_history(host: str, port: int, say: Callable[[str], None]) -> None:
             f"{'The token is too short' if token else f'Others could reach {host!r}, so it needs a token'}. Set "
             f"SEGEVAL_TOKEN to {LEAST_TOKEN_LENGTH} or more random characters, as `openssl rand -hex 32` gives."
         )
+    from segeval_dist.web.app import create_app
+    from segeval_dist.web.viewer import warm_up
+
     history = History(Database())
+    threading.Thread(target=warm_up, daemon=True).start()
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:

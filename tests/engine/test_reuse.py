@@ -36,8 +36,8 @@ def kept_in(folder):
 
 
 def evaluate(keys, checkpoints=None, block=16):
-    plan = make_plan(Campaign(**keys), block, checkpoints)
-    return reduce_images(plan, tally_images(Inline(), plan, lambda _: None)).judged().to_dict()
+    plan = make_plan(Campaign(**keys), block, checkpoints).sketched()
+    return reduce_images(plan, tally_images(Inline(), plan, lambda _: None)).judged()
 
 
 def reusing(keys, checkpoints, block=16):
@@ -250,6 +250,16 @@ def test_the_sources_of_nested_vrts_are_watched(tmp_path, request, on_s3, driver
         keys = {"classes": CLASSES, "images": {"one": layers}}
         assert evaluate(keys, kept_in(tmp_path), None)["models"]["cnn"]["scores"]["accuracy"] == 1.5 - column / 100
         assert evaluate(keys, kept_in(tmp_path), None)["run"]["blocks_reused"] == is_reused
+
+
+def test_a_neighbour_on_s3_is_no_part_of_a_files_version(tmp_path, bucket):
+    model, expert = (bucket.upload(formats.geotiff(tmp_path / f"line.{own}.tif", halves(50))) for own in "me")
+    keys = {"classes": CLASSES, "images": {"one": {"predictions": {"cnn": model}, "experts": {"x": expert}}}}
+    evaluate(keys, kept_in(tmp_path), None)
+    bucket.put("line.other.tif", b"")
+    assert evaluate(keys, kept_in(tmp_path), None)["run"]["blocks_reused"] == 1
+    bucket.put("line.m.tif.aux.xml", b"<PAMDataset/>")
+    assert evaluate(keys, kept_in(tmp_path), None)["run"]["blocks_reused"] == 0
 
 
 def test_a_new_polygon_outdates_only_the_patches_that_it_touches(tmp_path):

@@ -92,6 +92,20 @@ def test_drops_are_measured_on_the_images_that_both_runs_have(history, run, scor
     )
 
 
+def test_a_line_that_had_nothing_to_score_is_as_good_as_new(own_home, run, tmp_path):
+    write_lines(tmp_path, {"old": 2, "new": 40})
+    old = {"predictions": {"cnn": "old-cnn.npy"}, "experts": {"a": "old-labels.npy", "b": "old-cnn.npy"}}
+    keys = {
+        "measures": "all",
+        "unclassified": "ignore",
+        "gates": {key: {"max_drop": 0} for key in ("accuracy", "alpha")},
+    }
+    for late in (None, "new-cnn.npy"):
+        new = {"predictions": {"cnn": late}, "experts": {"a": "new-labels.npy", "b": late}}
+        gates = run(write_lines(tmp_path, {}, images={"old": old, "new": new}, **keys))["gates"]
+    assert [(gate["passed"], gate["baseline"]["images"]) for gate in gates] == [(True, 1)] * 2
+
+
 def test_files_without_a_name_do_not_share_a_history(history, tmp_path):
     first, second = tmp_path / "a/campaign.yaml", tmp_path / "b/campaign.yaml"
     names = [begin(history.database, file, None).campaign for file in (first, second, first, second)]
@@ -100,11 +114,14 @@ def test_files_without_a_name_do_not_share_a_history(history, tmp_path):
 
 def test_a_mistyped_campaign_is_recorded_under_its_name(history, run, tmp_path):
     for _ in range(2):
-        with pytest.raises(InputError, match="unknown key"):
-            run(write_lines(tmp_path, {"north": 0}, tiles=4))
+        (tmp_path / "campaign.yaml").write_text("name: [")
+        with pytest.raises(InputError, match="not valid YAML"):
+            run(tmp_path / "campaign.yaml")
         run(write_lines(tmp_path, {"north": 0}))
     with pytest.raises(InputError):
         run(tmp_path / "absent.yaml")
+    with pytest.raises(InputError):
+        run(tmp_path / "north-cnn.npy")
     assert [(own.campaign, own.state) for own in history.runs()] == [("bay", "passed"), ("bay", "failed")] * 2
 
 
@@ -176,6 +193,7 @@ def test_a_database_that_cannot_be_used_is_named_without_its_password(own_home, 
         (postgres().replace(DATABASE_PASSWORD, "hunter2"), 1, "authentication failed"),
         (f"postgres://me:hunter2@127.0.0.1:{free_port()}/db?password=hunter2", 1, "refused"),
         ("postgresql://me:a@hunter2@127.0.0.1/db", 2, "%40"),
+        ("postgresql://127.0.0.1:1/db?password=a@hunter2", 2, "%40"),
         ("mysql://me:hunter2@127.0.0.1/db", 2, "must be written as"),
         ("hunter2", 2, "must be written as"),
         (f"sqlite:///{own_home}/junk.db", 1, "not a database"),

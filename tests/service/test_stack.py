@@ -257,6 +257,8 @@ def test_mistyped_schedules(tmp_path, command, run):
     campaign = write_lines(tmp_path, {"north": 0})
     for options, message in [
         (["--cron", "0 25 * * *"], "is not a schedule"),
+        (["--cron", "0 2 30 2 *"], "is not a schedule"),
+        (["--every", "1h", "--workers", 0], "at least 1"),
         (["--cron", "nightly"], "is not a schedule"),
         (["--every", "0s"], "is not a schedule"),
         (["--every", "soon"], "not a length of time"),

@@ -4,10 +4,10 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from segeval_dist import InputError
+from segeval_dist import InputError, RunError
 from segeval_dist.service import webhook
 from tests.support.helpers import write_lines
-from tests.support.servers import http_server
+from tests.support.servers import free_port, http_server
 
 GATES = {"accuracy": {"min": 0.95}}
 
@@ -57,6 +57,17 @@ def test_a_campaigns_own_webhook_that_refuses(run, tmp_path, monkeypatch, capsys
     assert len(bodies) == 1 and "TEAM_CHAT could not be called (it answers 404)" in said and "hook-secret" not in said
 
 
+def test_a_mistyped_campaign_and_a_history_that_is_down_are_told(run, tmp_path, monkeypatch):
+    with receiver() as (address, bodies):
+        monkeypatch.setenv("TEAM_CHAT", address)
+        with pytest.raises(InputError):
+            run(write_lines(tmp_path, {"north": 0}, webhook="TEAM_CHAT", tile="x"))
+        monkeypatch.setenv("SEGEVAL_DATABASE_URL", f"postgresql://127.0.0.1:{free_port()}/history")
+        with pytest.raises(RunError):
+            run(write_lines(tmp_path, {"north": 0}, webhook="TEAM_CHAT"))
+    assert [(body["campaign"], body["run"]) for body in bodies] == [("bay", 1), ("bay", None)]
+
+
 @pytest.mark.parametrize(
     "keys",
     [
@@ -64,9 +75,13 @@ def test_a_campaigns_own_webhook_that_refuses(run, tmp_path, monkeypatch, capsys
         {"stores": {"s3://survey": {"endpoint": "http://me:hunter2@127.0.0.1"}}},
         {"stores": {"s3://me:hunter2@survey": {}}},
         {"stores": {"s3://survey": {"secret": "hunter2"}}},
+        {"images": {"one": {"experts": {"a": "https://127.0.0.1/a.tif?X-Amz-Signature=hunter2"}}}},
         {"images": {"one": {"experts": {"a": "s3://me:hunter2/x@survey/a.zarr"}}}},
     ],
 )
 def test_a_secret_in_a_campaign_is_refused_and_not_repeated(keys, own_home, command, tmp_path):
     done = command("run", write_lines(tmp_path, {"north": 0}, **keys))
-    assert done.returncode == 2 and "hunter2" not in done.stderr + command("show").stdout
+    assert (
+        done.returncode == 2
+        and "hunter2" not in done.stderr + command("show", "--settings").stdout + command("show").stdout
+    )

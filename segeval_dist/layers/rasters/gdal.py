@@ -1,6 +1,5 @@
 """GeoTIFF, COG, VRT, PNG and TIFF, through rasterio."""
 
-import uuid
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -26,7 +25,7 @@ _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 @dataclass(frozen=True, kw_only=True)
 class GdalRaster(Raster):
     files: GdalFiles
-    nonce: str  # new at each opening where `files` do not tell whether the pixels have changed, so nothing is reused
+    version: str
     indexes: int | list[int]
     alpha: int | None  # the band that holds it
     is_png: bool
@@ -83,7 +82,7 @@ def open_gdal(store: Store, file: Stored, spec: LayerSpec, wants_labels: bool) -
             is_colour=isinstance(indexes, list) and wants_labels and not spec.scores,
             is_picture=dataset.driver == "PNG" or georef is None,
             files=files,
-            nonce="" if files.watch_sources(dataset.driver) else uuid.uuid4().hex,
+            version=files.version(dataset.driver),
             indexes=indexes,
             **_appearance(dataset.driver, int(structure.get("NBITS", 8)), palette),
             **_absence(dataset, first, palette, spec),

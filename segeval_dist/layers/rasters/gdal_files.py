@@ -4,10 +4,12 @@ import io
 import os
 import posixpath
 import re
+import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 from xml.etree import ElementTree
 
@@ -20,6 +22,7 @@ from segeval_dist.errors import InputError, SegevalError
 from segeval_dist.layers.stores.local import LocalStore
 from segeval_dist.layers.stores.s3 import S3Store
 from segeval_dist.layers.stores.store import Span, Store, Stored, StoredFile
+from segeval_dist.packing import digest
 
 READ_AHEAD_BYTES = 1 << 18
 # The formats whose pixels are known to be in the files that GDAL lists.
@@ -35,8 +38,8 @@ class GdalFiles:
     store: Store
     key: str
     # The file, its side files and a VRT's sources. The first opening fills it in.
-    seen: dict[str, Stored] = field(default_factory=dict)
-    listed: set[str] = field(default_factory=set)
+    seen: dict[str, Stored] = field(default_factory=dict, compare=False)
+    listed: set[str] = field(default_factory=set, compare=False)
 
     @property
     def name(self) -> str:
@@ -54,12 +57,19 @@ class GdalFiles:
                 self.seen.update({file.key: file for file in map(self.store.find, keys) if file})
             yield opened
 
-    def watch_sources(self, driver: str) -> bool:
-        """Add to `seen` all that a VRT reads. False if the pixels may change while no file in `seen` does."""
-        return self._watch_vrt(self.key, set()) if driver == "VRT" else driver in _SELF_CONTAINED
+    def version(self, driver: str) -> str:
+        """It changes whenever the pixels may have. Where no file tells that, it is new each time."""
+        read = {self.key}
+        if not (self._watch_vrt(self.key, read) if driver == "VRT" else driver in _SELF_CONTAINED):
+            return uuid.uuid4().hex
+        # A listing on S3 has also seen the files of other layers.
+        stems = {posixpath.splitext(key)[0] for key in read}
+        return digest(
+            sorted(file for key, file in self.seen.items() if stems & set(accumulate(key.split("."), "{}.{}".format)))
+        )
 
     def _watch_vrt(self, key: str, visited: set[str]) -> bool:
-        visited.add(key)
+        """Add to `seen` all that a VRT reads, so that it is read only as it is now."""
         try:
             elements = list(ElementTree.fromstring(self.store.document(key) or b"").iter())
         except ElementTree.ParseError:
@@ -69,12 +79,14 @@ class GdalFiles:
             for element in elements
             if element.tag.lower() in ("sourcefilename", "sourcedataset")
         }
-        watched = [
-            self._watch_vrt(source, visited) if self._watch(source) and source.lower().endswith(".vrt")
-            else source in self.seen and source.lower().endswith(_SOURCE_ENDINGS)
-            for source in sorted(sources - visited)
-        ]  # fmt: skip
-        return all(watched)
+        fresh = sorted(sources - visited)
+        visited.update(fresh)
+        return all([self._watch_source(source, visited) for source in fresh])  # noqa: C419  (all must be seen)
+
+    def _watch_source(self, key: str, visited: set[str]) -> bool:
+        if not self._watch(key):
+            return False
+        return self._watch_vrt(key, visited) if key.lower().endswith(".vrt") else key.lower().endswith(_SOURCE_ENDINGS)
 
     def _source_key(self, vrt: str, path: str, is_relative: bool) -> str:
         if is_relative and not posixpath.isabs(path):
@@ -88,7 +100,7 @@ class GdalFiles:
             if opener.failure:
                 raise opener.failure
         else:
-            files = (self.store.find(key + ending) for ending in ("", ".msk", ".ovr", ".aux.xml"))
+            files = (self.store.find(key + ending) for ending in ("", ".msk", ".MSK", ".ovr", ".OVR", ".aux.xml"))
             self.seen.update({file.key: file for file in files if file})
         return key in self.seen
 

@@ -129,7 +129,7 @@ def _stored(key: str, status: os.stat_result) -> Stored:
     # Where a disk keeps whole seconds, a new file may change again unseen. It gets a stamp that never recurs.
     if stamp % 10**9 == 0 and time.time_ns() - stamp < 3 * 10**9:
         stamp = time.time_ns()
-    return Stored(key, status.st_size, _version(status), stamp)
+    return Stored(key, status.st_size, _version(status), f"{stamp}-{status.st_ino}")
 
 
 def _version(status: os.stat_result) -> str:

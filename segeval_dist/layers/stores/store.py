@@ -14,7 +14,7 @@ class Stored(NamedTuple):
     size: int
     version: str
     # Tells apart files of one version, as a disk's times can be set back. Copies differ in it, so reads ignore it.
-    stamp: int = 0
+    stamp: str = ""
 
 
 class Dated(NamedTuple):

@@ -25,6 +25,7 @@ def upgrade() -> None:
         *(sa.Column(name, sa.BigInteger) for name in ("blocks", "blocks_reused")),
         *(sa.Column(name, sa.JSON) for name in ("scores", "gates")),
         *(sa.Column(name, sa.String(64)) for name in ("settings", "inputs", "result", "per_class", "sums")),
+        *(sa.Column(name, sa.String(64)) for name in ("exhibits", "overviews")),
     )
     op.create_index("segeval_runs_by_campaign", "segeval_runs", ["campaign", "id"])
     op.create_table(

@@ -5,10 +5,10 @@ from typing import Any
 
 import yaml
 
-from segeval_dist.campaign.sections import as_data
+from segeval_dist.campaign.sections import Section, as_data
 
 
-def campaign_text(keys: Mapping[str, Any], comments: Iterable[str] = ()) -> str:
-    content = as_data({key: value for key, value in keys.items() if value is not None})
+def campaign_text(keys: Mapping[str, Any] | Section, comments: Iterable[str] = ()) -> str:
+    content = {key: value for key, value in as_data(keys).items() if value is not None}
     body = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
     return "".join(f"# {line}\n" for comment in comments for line in comment.splitlines()) + body

@@ -1,0 +1,87 @@
+"""One small place of an image, with all its layers side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from segeval_dist.blocks.block import SONAR, LayerKey, Role
+from segeval_dist.blocks.labels import NONE
+from segeval_dist.campaign import Rules
+from segeval_dist.kernels.jit import Array
+from segeval_dist.layers.image import Image
+from segeval_dist.views import painting
+from segeval_dist.views.sampling import enlarged_points, sample, sampled_shape
+from segeval_dist.window import Window, step_for
+
+MOST_PIXELS = 256**2
+MOST_EXPERTS_SHOWN = 5
+
+Panel = tuple[str, str, bytes]  # its role, its name and its picture
+
+
+def pairs_of(image: Image, experts: dict[str, Array], model: Array) -> list[painting.Pair]:
+    """With points made large enough to see."""
+    return [
+        (enlarged_points(drawn, drawn), enlarged_points(drawn, model)) if image.gives_points(name) else (drawn, model)
+        for name, drawn in experts.items()
+    ]
+
+
+@dataclass(frozen=True)
+class Crop:
+    image: Image  # cut to the window
+    window: Window
+    model: str | None  # None for a place that the experts dispute
+    rules: Rules
+
+    @property
+    def step(self) -> int:
+        return step_for(self.window.shape, MOST_PIXELS)
+
+    @cached_property
+    def experts(self) -> dict[str, Array]:
+        """Those who labelled something here."""
+        drawn = {name: self._sample(LayerKey(Role.EXPERT, name)) for name in self.image.experts}
+        return {name: labels for name, labels in drawn.items() if (labels != NONE).any()}
+
+    @cached_property
+    def predicted(self) -> Array:
+        return self._sample(LayerKey(Role.MODEL, self.model or ""))
+
+    @cached_property
+    def pairs(self) -> list[painting.Pair]:
+        return pairs_of(self.image, self.experts, self.predicted) or [(np.full_like(self.predicted, NONE),) * 2]
+
+    def panels(self, classes: Sequence[int]) -> list[Panel]:
+        panels, shades = [], np.zeros(self.predicted.shape, np.uint8)
+        if self.image.has_sonar:
+            shades = painting.greys(sonar := self._sample(SONAR), painting.limits_of(sonar))
+            panels.append((Role.SONAR.value, "", painting.paint_sonar(shades)))
+        for name, (drawn, _) in list(zip(self.experts, self.pairs, strict=False))[:MOST_EXPERTS_SHOWN]:
+            panels.append((Role.EXPERT.value, name, painting.paint_classes(drawn, classes)))
+        model, errors = None, np.zeros(shades.shape)
+        if self.model is not None:
+            model, errors = self.predicted, painting.disagreement(self.pairs, self.rules.ignore_unclassified)
+            panels.append((Role.MODEL.value, self.model, painting.paint_classes(model, classes)))
+        lines = painting.paint_boundaries(shades, errors, [drawn for drawn, _ in self.pairs], model)
+        return [*panels, ("boundaries", "", lines)]
+
+    def majority(self) -> Array:
+        """What most experts say where at least half of them contradict the model, and else NONE."""
+        drawn = np.array([own for own, _ in self.pairs])
+        votes = np.array([(drawn == own).sum(axis=0) * (own != NONE) * (own != self.predicted) for own in drawn])
+        chosen = np.take_along_axis(drawn, votes.argmax(axis=0)[None], 0)[0]
+        return np.where(painting.disagreement(self.pairs, self.rules.ignore_unclassified) >= 0.5, chosen, NONE)
+
+    def commonest_mistake(self) -> list[int] | None:
+        ignored = NONE if self.rules.ignore_unclassified else None
+        wrong = [np.array([a, b])[:, (a != NONE) & (a != b) & (b != ignored)] for a, b in self.pairs]
+        mistakes, counts = np.unique(np.hstack(wrong), axis=1, return_counts=True)
+        return list(mistakes[:, counts.argmax()].tolist()) if counts.size else None
+
+    def _sample(self, key: LayerKey) -> Array:
+        if key not in self.image.layers:
+            return np.full(sampled_shape(self.window, self.step), NONE)
+        return sample(self.image.layers[key], self.window, self.step)

@@ -1,0 +1,112 @@
+"""Any window of a layer as a small array, with one value for each square of `step` pixels. Steps are powers of 2."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+
+from segeval_dist.blocks.block import SONAR, LayerKey
+from segeval_dist.blocks.labels import NONE, Amounts, Samples
+from segeval_dist.campaign import Campaign
+from segeval_dist.errors import InputError
+from segeval_dist.kernels.jit import Array
+from segeval_dist.kernels.runs import Runs, codes_at
+from segeval_dist.layers.dense_layer import DenseLayer, ProbabilityLayer
+from segeval_dist.layers.formats import Opener
+from segeval_dist.layers.image import Image
+from segeval_dist.layers.layer import Layer
+from segeval_dist.layers.opening import open_image
+from segeval_dist.window import Shape, Window
+
+PART = 2048
+# Speckle is averaged over up to this many pixels along each side of a square.
+AVERAGED = 4
+POINT_RADIUS = 3
+
+Sampled = dict[LayerKey, Array]
+
+
+def open_for_viewing(campaign: Campaign, name: str, opener: Opener) -> Image:
+    """With the sonar if it fits the grid, which scoring may not have asked of it."""
+    try:
+        image = open_image(campaign, name, opener, with_sonar=True)
+    except InputError:
+        return open_image(campaign, name, opener, with_sonar=False)
+    if isinstance(sonar := image.layers.get(SONAR), DenseLayer):
+        # Whether a fill value is a reading makes no difference to the eye.
+        image.layers[SONAR] = replace(sonar, legend=replace(sonar.legend, doubtful_fill=None))
+    return image
+
+
+def with_sonar(image: Image, campaign: Campaign, opener: Opener) -> Image:
+    """The layers that were scored, and the sonar."""
+    if image.has_sonar or campaign.images[image.name].sonar is None:
+        return image
+    again = open_for_viewing(campaign, image.name, opener)
+    fits = again.has_sonar and (again.shape, again.georef) == (image.shape, image.georef)
+    return replace(image, layers=image.layers | {SONAR: again.layers[SONAR]}) if fits else image
+
+
+def sampled_shape(window: Window, step: int) -> Shape:
+    return Window.of(window.shape).coarsened((step, step)).shape
+
+
+def is_sonar(layer: Layer) -> bool:
+    return isinstance(layer, DenseLayer) and not isinstance(layer, ProbabilityLayer)
+
+
+def blank(layer: Layer, shape: Shape) -> Array:
+    return np.full(shape, np.nan, np.float32) if is_sonar(layer) else np.full(shape, NONE)
+
+
+def sample(layer: Layer, window: Window, step: int) -> Array:
+    """Labels as in a palette; or the sonar's mean over its bands, with NaN where it has none."""
+    values = blank(layer, sampled_shape(window, step))
+    with ExitStack() as stack:
+        read = layer.reader(window, stack)
+        for part, place in parts_of(window, step, (PART, PART)):
+            found = read(part)
+            if isinstance(found, Samples):
+                values[place][found.rows // step, found.columns // step] = found.values
+            elif is_sonar(layer):
+                values[place] = _averaged(found, step)
+            else:
+                labels = layer.labels(found) if isinstance(layer, ProbabilityLayer) else found
+                values[place] = labels.palette[_codes(labels.runs, part.shape, step)]
+    return values
+
+
+def parts_of(window: Window, step: int, size: Shape) -> Iterator[tuple[Window, tuple[slice, slice]]]:
+    """Parts of about this size, each with its place among the window's values."""
+    for part in window.parts((-(-size[0] // step) * step, -(-size[1] // step) * step)):
+        yield part, part.within(window).coarsened((step, step)).slices
+
+
+def enlarged_points(points: Array, values: Array) -> Array:
+    """A disc at each point, with the value that `values` has there."""
+    (rows, columns), discs = (points != NONE).nonzero(), np.full(points.shape, NONE)
+    for down, across in np.argwhere(
+        np.hypot(*np.indices((2 * POINT_RADIUS + 1,) * 2) - POINT_RADIUS) < POINT_RADIUS + 0.3
+    ):
+        at = (rows + down - POINT_RADIUS).clip(0, len(points) - 1), columns + across - POINT_RADIUS
+        discs[at[0], at[1].clip(0, points.shape[1] - 1)] = values[rows, columns]
+    return discs
+
+
+def _codes(runs: Runs, shape: Shape, step: int) -> Array:
+    rows, columns = (np.minimum(np.arange(0, side, step) + step // 2, side - 1) for side in shape)
+    return codes_at(runs, rows.repeat(columns.size), np.tile(columns, rows.size)).reshape(rows.size, columns.size)
+
+
+def _averaged(sonar: Amounts, step: int) -> Array:
+    stride, count = max(step // AVERAGED, 1), min(step, AVERAGED)
+    values = sonar.values[:, ::stride, ::stride]
+    values = np.pad(values, [(0, 0), *((0, -side % count) for side in values.shape[1:])], "edge")
+    total = np.zeros((values.shape[1] // count, values.shape[2] // count), np.float32)
+    with np.errstate(invalid="ignore", over="ignore"):
+        for band, down, across in np.ndindex(len(values), count, count):
+            total += values[band, down::count, across::count]
+    if sonar.present.has_gaps:
+        total[_codes(sonar.present.runs, sonar.values.shape[1:], step) == 0] = np.nan
+    return total / np.float32(len(values) * count**2)
