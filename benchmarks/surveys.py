@@ -55,3 +55,36 @@ def survey(root: Path, side: int, speckle: float = 0.0, chunk: int = 2048, seed:
     images = {"mosaic": {"predictions": {"model": "model.zarr"}, "experts": experts}}
     campaign.write_text(yaml.safe_dump({"name": "synthetic", "classes": CLASSES, "images": images}))
     return campaign
+
+
+def with_sonar(campaign: Path) -> Path:
+    """A second campaign in the same folder. The sonar is one chunk's over and over, which decodes no faster."""
+    path = campaign.with_name("with-sonar.yaml")
+    if not path.exists():
+        labels, keys = zarr.open_array(campaign.parent / "a.zarr", mode="r"), yaml.safe_load(campaign.read_text())
+        sonar = zarr.create_array(
+            path.with_name("sonar.zarr"), shape=labels.shape, chunks=labels.chunks, dtype="u1", overwrite=True
+        )
+        pixels = Scene(1, Window.of(labels.chunks)).sonar(labels.chunks[1])
+        for window in Window.of(labels.shape).parts(labels.chunks):
+            sonar[window.slices] = pixels[Window.of(window.shape).slices]
+        keys["images"]["mosaic"]["sonar"] = "sonar.zarr"
+        path.write_text(yaml.safe_dump(keys))
+    return path
+
+
+def many_images(root: Path, count: int, side: int = 512) -> Path:
+    """Each has one model and one expert, and is a different window of a large scene."""
+    folder = root / f"images-{count}-{side}"
+    if not (campaign := folder / "campaign.yaml").exists():
+        scene = Scene(11, Window.of((8 * side, 8 * side)))
+        layers, rng = {"model": scene.model(0, 2.0), "a": scene.expert(0)[0]}, np.random.default_rng(count)
+        for number in range(count):
+            window = Window.of((side, side)).shifted(*rng.integers(7 * side, size=2).tolist())
+            for name, pixels in layers.items():
+                zarr.create_array(
+                    folder / name / f"{number}.zarr", data=pixels[window.slices], chunks=(side, side), overwrite=True
+                )
+        image = {"predictions": {"model": "model/{image}.zarr"}, "experts": {"a": "a/{image}.zarr"}}
+        campaign.write_text(yaml.safe_dump({"name": "many", "classes": CLASSES, "images": {"each": image}}))
+    return campaign

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import partial
 from itertools import product
 from typing import NamedTuple
@@ -89,7 +90,7 @@ def _run_facts(plan: Plan, support: Support, regions: Sequence[Region]) -> Json:
         "version": __version__,
         "seconds": round(time.perf_counter() - plan.started, 3),
         "blocks": sum(region.blocks for region in regions),
-        "blocks_reused": round(sum(region.reused / max(len(job.subjects), 1) for job, region in done)),
+        "blocks_reused": int(sum(Fraction(region.reused, len(job.subjects)) for job, region in done)),
         "settings": {
             "measures": list(support.families),
             "grades": {name: float(weight) for name, weight in campaign.grades.items()},

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
@@ -82,6 +83,26 @@ def open_pyramid(path: Path, layout: Layout) -> Iterator[Write]:
             chunk = Window.of((CHUNK, CHUNK)).shifted(row * CHUNK, column * CHUNK)
             coarser[chunk.slices] = finer[Window(*(2 * side for side in chunk)).slices][::2, ::2]
     zarr.consolidate_metadata(path)
+    path.with_suffix(".vrt").write_bytes(_virtual(path.name, layout, len(arrays)))
+
+
+def _virtual(pyramid: str, layout: Layout, levels: int) -> bytes:
+    """A VRT of it. To a GIS, the levels themselves are separate rasters without a style."""
+    from rasterio.dtypes import dtype_rev, typename_fwd
+
+    root = Element("VRTDataset", rasterYSize=str(layout.shape[0]), rasterXSize=str(layout.shape[1]))
+    if georef := layout.georef:
+        a, b, c, d, e, f = georef.transform
+        SubElement(root, "GeoTransform").text = ", ".join(map(repr, (c, a, b, f, d, e)))
+        if georef.crs:
+            SubElement(root, "SRS").text = parse_crs(georef.crs).to_wkt()
+    band = SubElement(root, "VRTRasterBand", dataType=typename_fwd[dtype_rev[layout.dtype.name]], band="1")
+    SubElement(band, "NoDataValue").text = str(layout.nodata)
+    for level in range(levels):
+        source = SubElement(band, "Overview" if level else "SimpleSource")
+        SubElement(source, "SourceFilename", relativeToVRT="1").text = f"{pyramid}/{level}/map"
+        SubElement(source, "SourceBand").text = "1"
+    return bytes(tostring(root, "utf-8"))
 
 
 def _create_level(group: Any, layout: Layout, scale: int) -> Any:

@@ -12,8 +12,9 @@ from segeval_dist.result.changes import changes, movement
 from segeval_dist.result.report.content import Report
 from segeval_dist.result.report.pages import report_file
 from segeval_dist.web.api import Recorded
-from segeval_dist.web.charts import Trend
+from segeval_dist.web.charts import trend_chart
 from segeval_dist.web.pages import address, environment, page
+from segeval_dist.web.trend import Trend
 
 TREND_RUNS, LISTED_RUNS = 1000, 30
 
@@ -32,7 +33,8 @@ def campaign(
     runs = history.runs(history.campaign(name), TREND_RUNS, before)
     trend = Trend.of(runs, score)
     older = runs[LISTED_RUNS - 1].id if len(runs) > LISTED_RUNS else None
-    return page("campaign.html", name=name, runs=runs[:LISTED_RUNS], trend=trend, before=before, older=older)
+    paging = {"runs": runs[:LISTED_RUNS], "before": before, "older": older}
+    return page("campaign.html", name=name, trend=trend, chart=trend_chart(), **paging)
 
 
 @router.get("/runs/{number}")

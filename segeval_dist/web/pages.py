@@ -1,6 +1,5 @@
 """The dashboard's templates, and the addresses of its pages."""
 
-import json
 from typing import Any
 from urllib.parse import urlencode
 
@@ -21,7 +20,8 @@ def address(path: str, **query: Any) -> str:
 
 environment = make_environment(ChoiceLoader([PackageLoader("segeval_dist.web"), TEMPLATES]))
 environment.globals["address"] = address
-environment.filters["json"] = json.dumps
+# Bokeh needs its keys in the order that it gave them.
+environment.policies["json.dumps_kwargs"] = {}
 
 
 def page(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

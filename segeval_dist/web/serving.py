@@ -50,10 +50,12 @@ def serve_history(host: str, port: int, say: Callable[[str], None]) -> None:
             f"SEGEVAL_TOKEN to {LEAST_TOKEN_LENGTH} or more random characters, as `openssl rand -hex 32` gives."
         )
     from segeval_dist.web.app import create_app
+    from segeval_dist.web.charts import trend_chart
     from segeval_dist.web.viewer import warm_up
 
     history = History(Database())
-    threading.Thread(target=warm_up, daemon=True).start()
+    for prepare in (warm_up, trend_chart):
+        threading.Thread(target=prepare, daemon=True).start()
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:

@@ -246,3 +246,29 @@ def serving(**options):
     with running("segeval_dist", "serve", "--port", port, **options):
         eventually(listens)
         yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def browsing():
+    """A page of headless Chromium. Any error on its console, or request to elsewhere, fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    faults, quiet = [], ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+    def watch(route):
+        if route.request.url.startswith(("file:", "http://127.0.0.1:")):
+            return route.continue_()
+        faults.append(route.request.url)
+        return route.abort()
+
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program("chromium"), args=quiet) as browser,
+    ):
+        page = browser.new_page(viewport={"width": 1200, "height": 800})
+        page.route("**", watch)
+        page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
+        page.on("pageerror", faults.append)
+        page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
+        yield page
+    assert faults == []

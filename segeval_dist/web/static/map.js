@@ -1,8 +1,9 @@
 // On the plot, x is the column and y is minus the row.
 const stage = document.getElementById("map");
-const { chart, shape: [height, width], focus, pixel } = JSON.parse(stage.dataset.settings);
+const { chart, shape: [height, width], focus, pixel } = JSON.parse(document.getElementById("map-data").textContent);
 // Pixels of the image for each of the screen.
 const CLOSEST = 1 / 16, FOCUSED = 1 / 2;
+const THINNEST = 120;
 
 Bokeh.set_log_level("warn");
 Bokeh.embed.embed_item(chart, stage).then(() => {
@@ -43,7 +44,9 @@ Bokeh.embed.embed_item(chart, stage).then(() => {
     show(focus[1], -focus[0], Math.min(FOCUSED, fitting()));
     pick(...focus);
   } else {
-    showWhole();
+    // A long survey line would be a hair if it were shown whole, so it opens at its start.
+    const size = Math.min(fitting(), Math.min(width, height) / THINNEST);
+    show(Math.min(width, 0.96 * size * stage.clientWidth) / 2, -Math.min(height, 0.96 * size * stage.clientHeight) / 2, size);
   }
   showLayers();
   stage.dataset.ready = "";
