@@ -1,8 +1,9 @@
 """The benchmarks still run and still agree with their baselines. Nothing here is timed."""
 
 import pytest
+import zarr
 
-from benchmarks import coverage, families, formats, main_job, reuse
+from benchmarks import coverage, families, formats, lab, main_job, reuse
 from benchmarks.surveys import survey
 
 
@@ -41,3 +42,11 @@ def test_an_edited_chunk_leaves_the_others_reused(tmp_path):
     reuse.edit_one_chunk(campaign, 1)
     run = reuse.with_checkpoints(campaign, tmp_path / "kept", block=32)["run"]
     assert 0.8 < run["blocks_reused"] / run["blocks"] < 1
+
+
+def test_fusion_and_its_floor_write_the_same_maps(tmp_path):
+    lab.product(campaign := lab.fusion_campaign(tmp_path, 600, tmp_path))
+    lab.copying(campaign)
+    for name in lab.OUTPUTS:
+        fused, copied = (zarr.open_array(path)[:] for path in (tmp_path / f"out/mosaic/{name}.zarr", tmp_path / name))
+        assert (fused == copied).all()

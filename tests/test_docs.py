@@ -53,3 +53,9 @@ def test_the_reference_page_is_current_and_every_score_has_a_formula():
     assert (ROOT / "docs/scores.md").read_text() == catalogue_markdown() + "\n"
     text = (ROOT / "docs/measures.md").read_text()
     assert [key for key in SCORES if not re.search(rf"\b{key}\b", text)] == []
+
+
+def test_the_thinning_example_gives_the_documented_choices():
+    done = subprocess.run([sys.executable, ROOT / "examples/thinning.py"], capture_output=True, text=True, check=True)
+    without_scores = re.compile(r" \(\d\.\d+\)")
+    assert without_scores.sub("", done.stdout) in without_scores.sub("", (ROOT / "docs/merging.md").read_text())

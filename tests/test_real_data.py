@@ -1,5 +1,8 @@
 """Other people's files, scored as they are. Their sources and known answers are in that folder's README."""
 
+import json
+import re
+
 import numpy as np
 import pytest
 import rasterio
@@ -112,3 +115,36 @@ def test_the_worked_page_on_five_experts_gives_its_figures(score, tmp_path):
     assert f"`alpha` of {experts['alpha']:.3f}" in page and f"from {min(kappas):.3f} to {max(kappas):.3f}" in page
     for scores in (ceiling["scores"], ceiling["models"]["gold"]):
         assert "| {mean_iou:.3f} | {wdc:.3f} | {fd:.3f} |".format(**scores) in page
+
+
+def documented_nnsss(folder):
+    text = (ROOT / "docs/fusion.md").read_text()
+    for name in ("sonar", "labels", "cnn"):
+        (folder / name).symlink_to(shared("nnsss") / name)
+    (folder / "nnsss.yaml").write_text(re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)[0])
+    return text
+
+
+def test_martins_protocol_on_nnsss_gives_the_documented_table(tmp_path, command, monkeypatch):
+    text = documented_nnsss(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for line in re.findall(r"```sh\n(.*?)```", text, re.DOTALL)[-1].replace("\\\n", "").splitlines():
+        assert command(*line.split()[1:]).returncode == 0
+    result = json.loads((tmp_path / "results/result.json").read_text())
+    assert list(result["run"]["inputs"]) == ["TRAN08", "TRAN09"] and len(result["models"]) == 8
+    for name, model in result["models"].items():
+        cells = re.search(rf"^\| {name} \|(.*)", text, re.MULTILINE)[1].split("|")
+        # Training rounds differently from one processor to another.
+        found = [model["scores"][key] for key in ("mean_gcr", "mean_iou", "accuracy")]
+        assert found == pytest.approx([float(cells[at]) for at in (0, 2, 3)], abs=0.03), name
+
+
+def test_the_audit_of_nnsss_gives_the_documented_table(tmp_path, command):
+    documented_nnsss(tmp_path)
+    scores = json.loads(command("audit", tmp_path / "nnsss.yaml", "--json").stdout)["scores"]
+    rows = dict(
+        re.findall(r"^\| `(\w+)` \| (\d+% \| \S+ \| \S+) ", (ROOT / "docs/choosing.md").read_text(), re.MULTILINE)
+    )
+    for key, own in scores.items():
+        cells = ("-" if own[name] is None else f"{own[name]:.0%}" for name in ("generic", "noise", "swapped"))
+        assert " | ".join(cells) in ([rows[key]] if key in rows else ["0% | 0% | 0%", "0% | 0% | -"]), key

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -92,6 +93,13 @@ class Campaign(Settings):
     @property
     def models(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(model for image in self.images.values() for model in image.predictions))
+
+    def known(self, noun: str, names: Iterable[str], choices: Collection[str]) -> list[str]:
+        """Each of the names that a user chose, once."""
+        for name in (chosen := list(dict.fromkeys(names))):
+            if name not in choices:
+                raise InputError(f"{self.source}: there is no {noun} '{name}'. {suggest(name, dict.fromkeys(choices))}")
+        return chosen
 
     @check_model(mode="after")
     def _check_images(self) -> Self:

@@ -79,6 +79,7 @@ class ExpertSpec(FileSpec):
     must_link: LayerSpec | None = None
     cannot_link: LayerSpec | None = None
     default_grade: Name | None = None
+    shared: bool = False  # with images that the campaign does not list
 
     @property
     def parts(self) -> dict[str, LayerSpec]:

@@ -4,9 +4,14 @@ import re
 import sys
 from argparse import ArgumentParser, Namespace
 from datetime import timedelta
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from segeval_dist.errors import InputError
+
+if TYPE_CHECKING:
+    from segeval_dist.campaign import Campaign
+    from segeval_dist.engine.runners import Start
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -37,6 +42,19 @@ def check_out(options: Namespace) -> None:
         from segeval_dist.result.files import check_writable
 
         check_writable(options.out)
+
+
+def expanded(path: str) -> "Campaign":
+    from segeval_dist.campaign import Campaign
+    from segeval_dist.layers.patterns import expand
+
+    return expand(Campaign.load(path))
+
+
+def starter(options: Namespace) -> "Start":
+    from segeval_dist.engine.runners import open_runner
+
+    return partial(open_runner, None, options.workers, options.scheduler)
 
 
 def duration(text: str) -> timedelta:

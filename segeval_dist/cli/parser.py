@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from segeval_dist.cli import preparing, recorded, scoring, service
+from segeval_dist.cli import lab, preparing, recorded, scoring, service
 from segeval_dist.cli.options import add_cluster, add_nodata
 from segeval_dist.version import __version__
 
@@ -32,6 +32,10 @@ def build_parser() -> ArgumentParser:
         (service.prune, _prune, "remove old checkpoints"),
         (preparing.convert, _convert, "write layers as checksummed Zarr on the grid"),
         (preparing.consensus, _consensus, "write one reference map from several experts"),
+        (lab.baseline, lab.add_baseline, "make first maps from the sonar's texture"),
+        (lab.fuse, lab.add_fuse, "fuse several models into one"),
+        (lab.merge, lab.add_merge, "choose a segmentation by merging superpixels"),
+        (lab.audit, lab.add_audit, "test which measures can be trusted on a campaign"),
         (scoring.measures, _measures, "list every score, with its meaning, range and source"),
     ]:
         name, description = command.__name__.replace("_", "-"), f"{purpose[0].upper()}{purpose[1:]}."

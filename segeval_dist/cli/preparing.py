@@ -1,17 +1,14 @@
 """The commands that come before scoring: `init`, `check`, `convert` and `consensus`."""
 
 from argparse import Namespace
-from contextlib import AbstractContextManager
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from segeval_dist.cli.options import nodata_values, say
-from segeval_dist.errors import InputError, RunError, suggest
+from segeval_dist.cli.options import expanded, nodata_values, say, starter
+from segeval_dist.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from segeval_dist.campaign import Campaign
-    from segeval_dist.engine.runners import Runner
 
 FILE_KEYS = ("field", "layer", "variable", "plane", "band", "crs", "encoding")
 
@@ -35,7 +32,7 @@ def init(options: Namespace) -> None:
         Role.SONAR: options.sonar,
     }
     layers = find_layers([(role, path) for role, paths in given.items() for path in paths or ()] or [(None, ".")])
-    with _runner(options) as runner:
+    with starter(options)() as runner:
         text = Draft(out.parent.resolve(), runner).text(layers)
     write_files(out.parent, {out.name: text.rstrip()})
     print(text, end="")
@@ -50,8 +47,8 @@ def init(options: Namespace) -> None:
 def check(options: Namespace) -> None:
     from segeval_dist.prepare.check import Check
 
-    campaign, images = _expanded(options.campaign, options.image)
-    with _runner(options) as runner:
+    campaign, images = _with_images(options.campaign, options.image)
+    with starter(options)() as runner:
         report = Check(campaign, runner)
         for line in report.lines(images):
             print(line, flush=True)
@@ -74,9 +71,9 @@ def convert(options: Namespace) -> None:
         raise InputError("A campaign describes its own layers and grid. With one, give only --image and --only.")
     if not is_campaign and (options.image or options.only or (grid and options.grid)):
         raise InputError("A single file takes either --grid or --resolution, and neither --image nor --only.")
-    start = partial(_runner, options)
+    start = starter(options)
     if is_campaign:
-        convert_campaign(*_expanded(options.source, options.image), options.only or (), options.out, start)
+        convert_campaign(*_with_images(options.source, options.image), options.only or (), options.out, start)
         say(f"Wrote {options.out}{'' if options.only else '/campaign.yaml and its layers'}.")
         return
     coding = convert_file({"path": options.source, **layer}, options.grid, grid or None, options.out, start)
@@ -89,8 +86,8 @@ def consensus(options: Namespace) -> None:
     from segeval_dist.prepare.consensus import write_consensus
 
     ending = ".zarr" if options.format == "zarr" else ".tif"
-    campaign, _ = _expanded(options.campaign, None)
-    report = write_consensus(campaign, options.method, ending, options.out, partial(_runner, options))
+    campaign = expanded(options.campaign)
+    report = write_consensus(campaign, options.method, ending, options.out, starter(options))
     for expert, matrix in report.get("reliability", {}).items():
         rates = (
             f"{name} {row[at]:.3f}"
@@ -101,18 +98,6 @@ def consensus(options: Namespace) -> None:
     say(f"Wrote {options.out}. Its campaign.yaml scores the models against the consensus.")
 
 
-def _expanded(path: str, images: list[str] | None) -> tuple["Campaign", list[str]]:
-    from segeval_dist.campaign import Campaign
-    from segeval_dist.layers.patterns import expand
-
-    campaign = expand(Campaign.load(path))
-    for image in images or ():
-        if image not in campaign.images:
-            raise InputError(f"{path}: there is no image '{image}'. {suggest(image, campaign.images)}")
-    return campaign, list(dict.fromkeys(images or campaign.images))
-
-
-def _runner(options: Namespace) -> AbstractContextManager["Runner"]:
-    from segeval_dist.engine.runners import open_runner
-
-    return open_runner(None, options.workers, options.scheduler)
+def _with_images(path: str, images: list[str] | None) -> tuple["Campaign", list[str]]:
+    campaign = expanded(path)
+    return campaign, campaign.known("image", images or campaign.images, campaign.images)

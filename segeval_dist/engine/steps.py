@@ -47,6 +47,13 @@ def images_at_once(runner: Runner) -> int:
 
 def reduce_images(plan: Plan, regions: Sequence[Region]) -> Scored:
     """Pool the images' tallies, and normalise once."""
+    campaign, (scorer, support) = plan.campaign, pool(plan, regions)
+    document: Json = {"format": FORMAT, "campaign": campaign.name, "classes": list(scorer.classes.values())}
+    document |= scorer.campaign(campaign.models, campaign.intervals, campaign.sensitivity.grades)
+    return Scored(campaign, document | {"run": _run_facts(plan, support, regions)}, scorer)
+
+
+def pool(plan: Plan, regions: Sequence[Region]) -> tuple[Scorer, Support]:
     campaign = plan.campaign
     if not any(region.blocks for region in regions):
         raise InputError(
@@ -65,10 +72,7 @@ def reduce_images(plan: Plan, regions: Sequence[Region]) -> Scored:
         has_unsigned=any(job.image.has_unsigned for job in jobs),
     )
     support = Support(tuple(name for name in families if name not in ruled_out), left_out | ruled_out)
-    scorer = Scorer(images, support.families, classes, campaign.rules)
-    document: Json = {"format": FORMAT, "campaign": campaign.name, "classes": list(classes.values())}
-    document |= scorer.campaign(campaign.models, campaign.intervals, campaign.sensitivity.grades)
-    return Scored(campaign, document | {"run": _run_facts(plan, support, regions)}, scorer)
+    return Scorer(images, support.families, classes, campaign.rules), support
 
 
 def _tallied(job: Job, region: Region, needs_metres: bool) -> Tallied:

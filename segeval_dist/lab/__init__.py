@@ -1,1 +1,1 @@
-"""What makes maps rather than scores them."""
+"""What makes maps, or tests the measures, and the synthetic surveys."""

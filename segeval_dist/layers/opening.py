@@ -76,7 +76,7 @@ def place_image(
     shared = {
         LayerKey(Role.EXPERT, expert)
         for expert, spec in image.present_experts.items()
-        if isinstance(spec.path, str) and spec.path in campaign.shared_paths
+        if spec.shared or (isinstance(spec.path, str) and spec.path in campaign.shared_paths)
     }
     grid = choose_grid(
         f"{campaign.source}: image '{name}'", image.grid or campaign.grid, sources, shared, campaign.tile

@@ -27,8 +27,8 @@ class Masses(NamedTuple):
 
 def conjoin(sources: Iterable[Array]) -> Masses:
     """The unnormalised conjunctive combination. Its cost is linear in the classes."""
-    first, *others = map(Masses.of, sources)
-    classes, frame, conflict = first
+    others = map(Masses.of, sources)
+    classes, frame, conflict = next(others)
     for other in others:
         # Summed from the clashing products, so that agreement gives exactly 0.
         against = other.classes.sum(axis=-1, keepdims=True) - other.classes
@@ -36,3 +36,8 @@ def conjoin(sources: Iterable[Array]) -> Masses:
         classes = classes * (other.classes + other.frame[..., None]) + frame[..., None] * other.classes
         frame = frame * other.frame
     return Masses(classes, frame, conflict)
+
+
+def first_best(shares: Array) -> Array:
+    """Of classes that tie but for rounding, the first."""
+    return np.asarray((shares >= shares.max(axis=-1, keepdims=True) - 1e-9).argmax(axis=-1))

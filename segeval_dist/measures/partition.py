@@ -1,7 +1,8 @@
 """The partition family: whether the model groups pixels as the expert does, whatever the groups are called."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from segeval_dist.measures.family import (
     Tally,
     averaged_family,
 )
-from segeval_dist.measures.partition_scores import Table, compare, weak_rand
+from segeval_dist.measures.partition_scores import Table, Tables
 
 
 def _score(key: str, meaning: str, low: int, high: int | None, best: int, source: str, shown: bool = False) -> Score:
@@ -52,13 +53,11 @@ class Crossing(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Partition(Tally):
-    """Blocks' crossings until the image is whole; then only its scores, so the tables stay on the cluster."""
+class Crossings(Tally):
+    """Of each block, by the expert's layer."""
 
     crossings: dict[Role, tuple[Crossing, ...]] = field(default_factory=dict)
     unsigned: tuple[bool, bool] = (False, False)  # whether the expert's and the model's values are uint64
-    labelled: int = 0
-    scores: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -67,37 +66,52 @@ class Partition(Tally):
         crossings = {role: tuple(c for part in parts for c in part.crossings[role]) for role in parts[0].crossings}
         return cls(crossings, parts[0].unsigned)
 
-    def settle(self, frame: Frame, rules: Rules) -> Self:
-        if not frame.is_whole or not self.crossings:
-            return self
-        rank = None if rules.classes is None else np.array(rules.class_ranks)
-        models = {role: self._segments(role, 1, rules.connected, rank) for role in self.crossings}
+    def tables(
+        self, connected: bool, rank: Array | None, adapt: Callable[[Table, Array], Table] | None = None
+    ) -> Tables:
+        """Of a whole image. `adapt` is given each table, with the model's value for each of its columns."""
+        models = {role: self._segments(role, 1, connected, rank) for role in self.crossings}
 
-        def table(role: Role, connected: bool) -> Table:
-            return _table(self.crossings[role], self._segments(role, 0, connected, rank), models[role])
+        def table(role: Role, by_parts: bool) -> Table:
+            own = _table(self.crossings[role], self._segments(role, 0, by_parts, rank), models[role])
+            return adapt(own, _values(self.crossings[role], models[role])) if adapt else own
 
-        main = table(Role.EXPERT, rules.connected)
-        scores = compare(main) if main.counts.size else {}
+        main = table(Role.EXPERT, connected)
         # Without layers of links, the expert's connected parts must be kept whole and their classes apart.
         must_link, cannot_link = (
-            table(role, False)
-            if role in self.crossings
-            else main
-            if parts == rules.connected
-            else table(Role.EXPERT, parts)
+            table(role, False) if role in self.crossings else main if parts == connected else table(Role.EXPERT, parts)
             for role, parts in ((Role.MUST_LINK, True), (Role.CANNOT_LINK, False))
         )
-        marked = max(int(links.counts.sum()) for links in (must_link, cannot_link))
-        scores |= {"wl_rand": weak_rand(must_link, cannot_link)} if marked else {}
-        return type(self)(labelled=int(main.counts.sum()) or marked, scores=scores)
-
-    def is_void(self, rules: Rules) -> bool:
-        return not self.labelled
+        return Tables(main, must_link, cannot_link)
 
     def _segments(self, role: Role, side: int, connected: bool, rank: Array | None) -> Segments:
         pieces: list[Any] = [crossing[side] for crossing in self.crossings[role]]
         is_links = side == 0 and role is not Role.EXPERT
         return match_pieces(pieces, connected, None if is_links else rank, self.unsigned[side] and rank is None)
+
+
+@dataclass(frozen=True)
+class Partition(Crossings):
+    """Once the image is whole, only its scores, so that the tables stay on the cluster."""
+
+    labelled: int = 0
+    scores: dict[str, float] = field(default_factory=dict)
+
+    def settle(self, frame: Frame, rules: Rules) -> Self:
+        if not frame.is_whole or not self.crossings:
+            return self
+        tables = self.tables(rules.connected, None if rules.classes is None else np.array(rules.class_ranks))
+        return type(self)(labelled=tables.labelled, scores=tables.scores())
+
+    def is_void(self, rules: Rules) -> bool:
+        return not self.labelled
+
+
+def _values(crossings: Sequence[Crossing], predicted: Segments) -> Array:
+    values = np.empty(predicted.total, np.int64)
+    for block, numbers in zip(crossings, predicted.numbers, strict=True):
+        values[numbers[1:]] = block.predicted.values
+    return values
 
 
 def _table(crossings: Sequence[Crossing], drawn: Segments, predicted: Segments) -> Table:
@@ -107,7 +121,7 @@ def _table(crossings: Sequence[Crossing], drawn: Segments, predicted: Segments) 
     return Table(cells >> 32, cells & 0xFFFFFFFF, counts)
 
 
-def tally(block: Block) -> dict[PairKey, Partition]:
+def tally(kind: type[Crossings], block: Block) -> dict[PairKey, Crossings]:
     cache: dict[tuple[Labels, bool], tuple[Runs, Pieces]] = {}
 
     def pieces(labels: Labels, connected: bool) -> tuple[Runs, Pieces]:
@@ -133,7 +147,7 @@ def tally(block: Block) -> dict[PairKey, Partition]:
             LayerKey(Role.EXPERT, key.expert) in block.unsigned,
             LayerKey(Role.MODEL, key.model) in block.unsigned,
         )
-        tallies[key] = Partition(crossings, unsigned)
+        tallies[key] = kind(crossings, unsigned)
     return tallies
 
 
@@ -150,5 +164,6 @@ def _union(block: Block, *layers: Labels) -> Labels:
     return everything.outside(unmarked)
 
 
-PARTITION = Tallier("partition", tally, Needs.AREAS)
+PARTITION = Tallier("partition", partial(tally, Partition), Needs.AREAS)
+CROSSINGS = Tallier("crossings", partial(tally, Crossings), Needs.AREAS)
 FAMILY = averaged_family("partition", "Are pixels grouped as the expert groups them?", "", SCORES, PARTITION)

@@ -21,6 +21,23 @@ class Table(NamedTuple):
         return rows, columns
 
 
+class Tables(NamedTuple):
+    """Against an expert's labels, and against each layer of links."""
+
+    main: Table
+    must_link: Table
+    cannot_link: Table
+
+    @property
+    def labelled(self) -> int:
+        return int(self.main.counts.sum() or max(self.must_link.counts.sum(), self.cannot_link.counts.sum()))
+
+    def scores(self) -> dict[str, float]:
+        is_marked = self.must_link.counts.size or self.cannot_link.counts.size
+        scores = compare(self.main) if self.main.counts.size else {}
+        return scores | ({"wl_rand": weak_rand(self.must_link, self.cannot_link)} if is_marked else {})
+
+
 class PairCounts(NamedTuple):
     """Unordered pairs of pixels, as Python's integers: they outgrow 64 bits."""
 

@@ -25,16 +25,13 @@ from segeval_dist.layers.image import Image
 from segeval_dist.layers.opening import open_sources, place_image
 from segeval_dist.layers.raster_layer import OutsideLegend
 from segeval_dist.layers.sources import RasterSource
-from segeval_dist.measures.evidence import conjoin
+from segeval_dist.measures.evidence import conjoin, first_best
 from segeval_dist.prepare.convert import class_coding, drafted, full_paths, settings_of
 from segeval_dist.prepare.staple import Staple
 from segeval_dist.prepare.zarr_writer import CHUNK, create_array
 from segeval_dist.values import file_name
 from segeval_dist.views.raster_files import Layout, open_cog
 from segeval_dist.window import Window
-
-# Classes whose shares differ by less than this are tied.
-TIE = 1e-9
 
 Offsets = dict[LayerKey, tuple[int, int]]
 Decided = tuple[Window, Runs, Array, Array]  # with each code's class from 1, or 0; and its confidence
@@ -152,7 +149,7 @@ def _decide(judge: Judge, image: Image, patch: Window) -> list[Decided]:
         shares = judge.shares(patterns)
         best = shares.max(axis=1)
         has_class = patterns.labelled.any(axis=1) & (best > 0)
-        first = (shares >= best[:, None] - TIE).argmax(axis=1)
+        first = first_best(shares)
         decided.append(
             (window, patterns.runs, (first + 1) * has_class, np.where(has_class, best, np.nan).astype(np.float32))
         )

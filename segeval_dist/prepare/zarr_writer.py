@@ -38,10 +38,13 @@ class Coding:
     # The stored value of each of the campaign's classes. Without it, labels are stored as their own values.
     values: tuple[int, ...] | None = None
     legend: Mapping[int, str] | None = None
+    recoded: Mapping[int, int] | None = None  # or else what is stored for each label
 
     def pixels(self, labels: Labels, shape: Shape) -> Array:
         table = np.full(labels.palette.size, self.nodata, self.dtype)
         known = labels.palette[labels.palette != NONE]
+        if self.recoded is not None:
+            known = np.array([self.recoded.get(value, self.nodata) for value in known.tolist()])
         table[1:] = known if self.values is None else np.array(self.values, self.dtype)[known]
         return np.asarray(table[labels.runs.codes].repeat(lengths(labels.runs)).reshape(shape))
 

@@ -46,7 +46,7 @@ class Scorer:
 
     def campaign(self, models: Sequence[str], intervals: bool, schemes: Mapping[str, Sequence[Fraction]]) -> Json:
         scopes = {model: self.scope(model) for model in models}
-        document: Json = {"models": {model: self._model(model, scope) for model, scope in scopes.items()}}
+        document: Json = {"models": {model: self.model(model, scope) for model, scope in scopes.items()}}
         if "experts" in self.families:
             panel = FAMILIES["experts"].score(self.scope(""))
             for place in panel["disputed_places"]:
@@ -84,7 +84,7 @@ class Scorer:
     def metres(self) -> dict[str, float]:
         return {name: image.metres for name, image in self.images.items() if image.metres}
 
-    def _model(self, model: str, scope: Scope) -> Json:
+    def model(self, model: str, scope: Scope) -> Json:
         own = {name: image for name, image in self.images.items() if model in image.models}
         by_image: dict[str, Grouped] = {name: defaultdict(dict) for name in own}
         by_expert: dict[str, Grouped] = {

@@ -1,6 +1,7 @@
 """One small place of an image, with all its layers side by side."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,24 +10,18 @@ import numpy as np
 from segeval_dist.blocks.block import SONAR, LayerKey, Role
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.campaign import Rules
+from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.image import Image
+from segeval_dist.layers.vectors.point_layer import PointLayer
 from segeval_dist.views import painting
-from segeval_dist.views.sampling import enlarged_points, sample, sampled_shape
+from segeval_dist.views.sampling import at_points, point_pair, sample, sampled_shape
 from segeval_dist.window import Window, step_for
 
 MOST_PIXELS = 256**2
 MOST_EXPERTS_SHOWN = 5
 
 Panel = tuple[str, str, bytes]  # its role, its name and its picture
-
-
-def pairs_of(image: Image, experts: dict[str, Array], model: Array) -> list[painting.Pair]:
-    """With points made large enough to see."""
-    return [
-        (enlarged_points(drawn, drawn), enlarged_points(drawn, model)) if image.gives_points(name) else (drawn, model)
-        for name, drawn in experts.items()
-    ]
 
 
 @dataclass(frozen=True)
@@ -52,13 +47,22 @@ class Crop:
 
     @cached_property
     def pairs(self) -> list[painting.Pair]:
-        return pairs_of(self.image, self.experts, self.predicted) or [(np.full_like(self.predicted, NONE),) * 2]
+        pairs = []
+        for name, drawn in self.experts.items():
+            if isinstance(layer := self.image.layers[LayerKey(Role.EXPERT, name)], PointLayer):
+                predicted = at_points(self.image.layers.get(LayerKey(Role.MODEL, self.model or "")), layer.samples)
+                pairs.append(point_pair(layer.samples, predicted, self.window, self.step))
+            else:
+                pairs.append((drawn, self.predicted))
+        return pairs or [(np.full_like(self.predicted, NONE),) * 2]
 
     def panels(self, classes: Sequence[int]) -> list[Panel]:
         panels, shades = [], np.zeros(self.predicted.shape, np.uint8)
-        if self.image.has_sonar:
-            shades = painting.greys(sonar := self._sample(SONAR), painting.limits_of(sonar))
-            panels.append((Role.SONAR.value, "", painting.paint_sonar(shades)))
+        # Scoring may not have needed the sonar, and the other panels do without it too.
+        with suppress(InputError):
+            if self.image.has_sonar:
+                shades = painting.greys(sonar := self._sample(SONAR), painting.limits_of(sonar))
+                panels.append((Role.SONAR.value, "", painting.paint_sonar(shades)))
         for name, (drawn, _) in list(zip(self.experts, self.pairs, strict=False))[:MOST_EXPERTS_SHOWN]:
             panels.append((Role.EXPERT.value, name, painting.paint_classes(drawn, classes)))
         model, errors = None, np.zeros(shades.shape)
@@ -69,11 +73,13 @@ class Crop:
         return [*panels, ("boundaries", "", lines)]
 
     def majority(self) -> Array:
-        """What most experts say where at least half of them contradict the model, and else NONE."""
-        drawn = np.array([own for own, _ in self.pairs])
+        """What most experts say where at least half of them contradict the model, else NONE. Points take no part."""
+        areas = [drawn for name, drawn in self.experts.items() if not self.image.gives_points(name)]
+        drawn = np.array([np.full_like(self.predicted, NONE), *areas])
         votes = np.array([(drawn == own).sum(axis=0) * (own != NONE) * (own != self.predicted) for own in drawn])
         chosen = np.take_along_axis(drawn, votes.argmax(axis=0)[None], 0)[0]
-        return np.where(painting.disagreement(self.pairs, self.rules.ignore_unclassified) >= 0.5, chosen, NONE)
+        against = painting.disagreement([(own, self.predicted) for own in drawn], self.rules.ignore_unclassified)
+        return np.where(against >= 0.5, chosen, NONE)
 
     def commonest_mistake(self) -> list[int] | None:
         ignored = NONE if self.rules.ignore_unclassified else None

@@ -1,14 +1,11 @@
 """Maps for a GIS: agreement at full resolution, and error and conflict by tile."""
 
-import hashlib
-import json
-import shutil
-import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import count, product
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +16,7 @@ from segeval_dist.blocks.block import SONAR, Block, Role
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.engine.plan import Job
 from segeval_dist.engine.runners import Runner, Start, run_each
-from segeval_dist.errors import InputError, RunError, suggest
+from segeval_dist.errors import InputError, suggest
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import Runs, codes_at, lengths
 from segeval_dist.kernels.strata import combine
@@ -31,16 +28,14 @@ from segeval_dist.result.tables import UNCLASSIFIED, csv_bytes
 from segeval_dist.values import file_name
 from segeval_dist.views import styles
 from segeval_dist.views.exhibiting import Exhibitor
+from segeval_dist.views.map_folder import PLACES, replacing
 from segeval_dist.views.places_file import Point, write_places
 from segeval_dist.views.raster_files import Layout, open_map
 from segeval_dist.window import Window
 
 ENDINGS = {"cog": ".tif", "zarr": ".zarr"}
-PLACES = "places.gpkg"
-# Lists what the last run wrote, so that the next replaces that and nothing else.
-WRITTEN = ".written.json"
-# A style lists every pair of classes only while they are few.
-MOST_STYLED = 32
+# GDAL visits every tile of a COG to make its overviews.
+MOST_COG_PIXELS = 2**36
 
 Piece = tuple[str, Window, Runs | Array]  # its map's path without the ending; runs of pixels, or tiles
 
@@ -78,58 +73,52 @@ class Codes:
 
 
 def write_maps(start: Start, exhibitor: Exhibitor, folder: Path, kind: str) -> None:
-    """They are all made before the first is put in place."""
     if kind not in ENDINGS:
         raise InputError(f"'{kind}' is not a format for maps. {suggest(kind, ENDINGS)}")
     if not exhibitor.classes:
         raise InputError(
             f"{exhibitor.plan.campaign.source}: maps compare classes. Give `classes`, or score `confusion`."
         )
-    draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex}")
-    codes = Codes(tuple(exhibitor.classes), tuple(exhibitor.classes.values()))
-    try:
+    if kind == "cog" and any(job.window.area > MOST_COG_PIXELS for job in exhibitor.plan.jobs.values()):
+        raise InputError("A COG of over 2^36 pixels takes too long to make, however empty. Use `--maps zarr`.")
+    codes, points = Codes(tuple(exhibitor.classes), tuple(exhibitor.classes.values())), []
+    with replacing(folder) as draft, start() as runner:
         write_files(draft, {"legend.csv": csv_bytes(["value", "expert_class", "model_class", "colour"], codes.legend)})
-        points = []
-        with start() as runner:
-            for name, job in exhibitor.plan.jobs.items():
-                points += _write_image(runner, job, codes, draft / file_name(name), ENDINGS[kind])
-            write_places(runner, exhibitor, points, draft / PLACES)
-        _replace(draft, folder)
-    except OSError as error:
-        raise RunError(f"{folder}: the maps could not be written ({error.strerror}).") from None
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        for name, job in exhibitor.plan.jobs.items():
+            points += _write_image(runner, job, codes, draft / file_name(name), ENDINGS[kind])
+        write_places(runner, exhibitor, points, draft / PLACES)
 
 
 def _write_image(runner: Runner, job: Job, codes: Codes, folder: Path, ending: str) -> list[Point]:
     job = replace(job, image=replace(job.image, layers={k: own for k, own in job.image.layers.items() if k != SONAR}))
     patches = filter(job.image.may_be_scored, job.window.parts(job.sizes.patch))
-    writers, points = {}, []
+    writers, points, seen = {}, [], defaultdict[str, set[int]](set)
     with ExitStack() as stack:
         for mapped in run_each(runner, (partial(_map_patch, job.cut(patch), codes, patch) for patch in patches)):
             points += mapped.points
             for name, window, piece in mapped.pieces:
                 if name not in writers:
-                    layout = _prepare(job, codes, folder / name, isinstance(piece, Runs))
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    layout = _layout(job, codes, isinstance(piece, Runs))
                     writers[name] = stack.enter_context(open_map(folder / (name + ending), layout))
-                pixels = piece.codes.repeat(lengths(piece)).reshape(window.shape) if isinstance(piece, Runs) else piece
-                writers[name](window, pixels)
+                if isinstance(piece, Runs):
+                    seen[name].update(np.flatnonzero(np.bincount(piece.codes)[1:]).tolist())
+                    piece = piece.codes.repeat(lengths(piece)).reshape(window.shape)
+                writers[name](window, piece)
+    for name in writers:
+        cells = (codes.legend[at] for at in sorted(seen.get(name, ())))
+        entries = ((code, colour, a if a == b else f"{a} taken for {b}") for code, a, b, colour in cells)
+        stops = colours.RIGHTS if name.endswith("/weight") else colours.ERRORS
+        (folder / f"{name}.qml").write_bytes(styles.categories(entries) if name in seen else styles.shares(stops))
     return points
 
 
-def _prepare(job: Job, codes: Codes, path: Path, is_agreement: bool) -> Layout:
-    """Write the map's style, and return its layout."""
+def _layout(job: Job, codes: Codes, is_agreement: bool) -> Layout:
     georef, tile = job.image.georef, job.rules.tile
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not is_agreement:
-        if path.name != "weight":
-            path.with_suffix(".qml").write_bytes(styles.shares(colours.ERRORS))
-        shape = job.window.coarsened((tile, tile)).shape
-        return Layout(shape, np.dtype(np.float32), np.nan, (georef or PICTURE).coarsened(tile))
-    if len(codes.names) <= MOST_STYLED:
-        entries = ((code, colour, a if a == b else f"{a} taken for {b}") for code, a, b, colour in codes.legend)
-        path.with_suffix(".qml").write_bytes(styles.categories(entries))
-    return Layout(job.image.shape, codes.dtype, 0, georef, {code: colour for code, _, _, colour in codes.legend})
+    if is_agreement:
+        return Layout(job.image.shape, codes.dtype, 0, georef, {code: colour for code, _, _, colour in codes.legend})
+    shape = job.window.coarsened((tile, tile)).shape
+    return Layout(shape, np.dtype(np.float32), np.nan, (georef or PICTURE).coarsened(tile))
 
 
 def _map_patch(job: Job, codes: Codes, patch: Window) -> Mapped:
@@ -158,31 +147,3 @@ def _map_block(block: Block, codes: Codes) -> Iterator[Piece]:
         yield f"{file_name(model)}/weight", tiles, (labelled / tile**2).astype(np.float32)
     if (conflict := conflict_map(block)) is not None:
         yield "conflict", tiles, conflict
-
-
-def _replace(draft: Path, folder: Path) -> None:
-    """A file of places that someone has edited is never replaced: the new one gets another name."""
-    record = folder / WRITTEN
-    earlier = json.loads(record.read_bytes()) if record.exists() else {}
-    for path in (own for own in folder.rglob("*") if own.relative_to(folder).as_posix() in earlier):
-        # A GIS that has it open keeps its edits in a journal beside it.
-        is_edited = path.suffix == ".gpkg" and (_state(path) != earlier[path.name] or Path(f"{path}-wal").exists())
-        if path.is_file() and not is_edited:
-            path.unlink()
-    written = {}
-    for path in [own for own in draft.rglob("*") if own.is_file()]:
-        name = path.relative_to(draft).as_posix()
-        if name == PLACES:
-            names = (name if number == 1 else f"places-{number}.gpkg" for number in count(1))
-            name = next(own for own in names if not (folder / own).exists())
-        written[name] = _state(path) if path.suffix == ".gpkg" else None
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        path.replace(folder / name)
-    write_files(folder, {WRITTEN: json.dumps(written)})
-    for path in sorted((own for own in folder.rglob("*") if own.is_dir()), reverse=True):
-        if not any(path.iterdir()):
-            path.rmdir()
-
-
-def _state(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()

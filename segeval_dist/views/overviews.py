@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from segeval_dist.blocks.block import Role
+from segeval_dist.blocks.block import SONAR, LayerKey, Role
 from segeval_dist.engine.checkpoints import Checkpoints, remembered
 from segeval_dist.engine.runners import Runner, run_each
 from segeval_dist.engine.sizes import choose_sizes
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.tables import factorise
 from segeval_dist.layers.image import Image
-from segeval_dist.layers.layer import Layer
+from segeval_dist.layers.vectors.point_layer import PointLayer
 from segeval_dist.packing import pack, unpack
 from segeval_dist.views import painting
 from segeval_dist.views.exhibiting import Exhibitor
-from segeval_dist.views.sampling import blank, is_sonar, parts_of, sample, sampled_shape
+from segeval_dist.views.sampling import blank, parts_of, sample, sampled_shape
 from segeval_dist.window import Window, step_for
 
 # The viewer reads a window of up to this many pixels from the layers themselves.
@@ -68,28 +68,36 @@ def _of_image(
     earlier: Mapping[str, list[str]],
     keep: Callable[[bytes], str],
 ) -> Iterator[tuple[str, list[str]]]:
-    for key, layer in image.layers.items():
-        if key.role in SHOWN:
+    for key in image.layers:
+        if key.role in SHOWN and not isinstance(image.layers[key], PointLayer):
             version = f"{image.versions[key]}-{image.shape}"
             if earlier.get(str(key), [None])[0] == version:
                 yield str(key), earlier[str(key)]
             else:
-                overview = _of_layer(runner, replace(image, layers={key: layer}), layer, checkpoints)
+                overview = _of_layer(runner, image, key, checkpoints)
                 yield str(key), [version, keep(pack(list(overview)))]
 
 
-def _of_layer(runner: Runner, image: Image, layer: Layer, checkpoints: Checkpoints | None) -> Overview:
-    whole, step = Window.of(image.shape), step_for(image.shape, MOST_VALUES, LEAST_STEP)
-    patches = parts_of(whole, step, choose_sizes(image, step, None).patch)
+def _of_layer(runner: Runner, image: Image, key: LayerKey, checkpoints: Checkpoints | None) -> Overview:
+    values = sample_whole(runner, image, key, step := step_for(image.shape, MOST_VALUES, LEAST_STEP), checkpoints)
+    if key == SONAR:
+        return Overview(step, painting.greys(values, limits := painting.limits_of(values)), None, limits)
+    palette, codes = factorise(values.ravel())
+    return Overview(step, codes.reshape(values.shape).astype(np.min_scalar_type(palette.size)), palette, None)
+
+
+def sample_whole(
+    runner: Runner, image: Image, key: LayerKey, step: int, checkpoints: Checkpoints | None = None
+) -> Array:
+    """As `sampling.sample`, patch by patch on the workers."""
+    whole, layer = Window.of(image.shape), image.layers[key]
+    patches = parts_of(whole, step, choose_sizes(replace(image, layers={key: layer}), step, None).patch)
     parts = [(part, place) for part, place in patches if layer.may_label(part)]
     pieces = run_each(runner, (partial(_sample, checkpoints, layer.cut(part), part, step) for part, _ in parts))
     values = blank(layer, sampled_shape(whole, step))
     for (_, place), piece in zip(parts, pieces, strict=True):
         values[place] = piece
-    if is_sonar(layer):
-        return Overview(step, painting.greys(values, limits := painting.limits_of(values)), None, limits)
-    palette, codes = factorise(values.ravel())
-    return Overview(step, codes.reshape(values.shape).astype(np.min_scalar_type(palette.size)), palette, None)
+    return values
 
 
 def _sample(checkpoints: Checkpoints | None, *arguments: Any) -> Array:

@@ -1,6 +1,6 @@
 """A GeoPackage of the patches that a model has wrong in its worst places, for an expert to relabel."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -41,10 +41,10 @@ def write_places(runner: Runner, exhibitor: Exhibitor, points: Sequence[Point], 
     layers: dict[tuple[str, str | None, str], list[Feature]] = defaultdict(list)
 
     def add(kind: str, image: str, shape: Any, drawn: int, predicted: int, **fields: Any) -> None:
-        # A layer has one CRS, and images without any would lie on top of each other.
+        # Places are relabelled image by image. Points need another layer only for another CRS, or for none.
         crs = georef.crs if (georef := jobs[image].image.georef) else None
         fields = {"image": image, **fields, "expert_class": names[drawn], "model_class": names[predicted]}
-        layers[kind, crs, crs_name(crs) if crs else image].append((shape, fields))
+        layers[kind, crs, crs_name(crs) if crs and kind == "points" else image].append((shape, fields))
 
     places = list(exhibitor.worst(runner, PLACES_PER_MODEL))
     ranks: dict[str | None, int] = defaultdict(int)
@@ -56,9 +56,11 @@ def write_places(runner: Runner, exhibitor: Exhibitor, points: Sequence[Point], 
     for image, model, expert, row, column, drawn, predicted in points:
         shape = shapely.Point((jobs[image].image.georef or PICTURE).to_world(row + 0.5, column + 0.5))
         add("points", image, shape, drawn, predicted, model=model, expert=expert)
-    for at, ((kind, crs, label), features) in enumerate(layers.items()):
-        is_alone = sum(own == kind for own, _, _ in layers) == 1
-        _write_layer(path, kind if is_alone else f"{kind} {at + 1} {label}", crs, features)
+    taken: Counter[str] = Counter()
+    for (kind, crs, label), features in layers.items():
+        # A GeoPackage does not tell names apart by their case.
+        taken[(name := f"{kind} {label}").lower()] += 1
+        _write_layer(path, name + f" ({taken[name.lower()]})" * (taken[name.lower()] > 1), crs, features)
 
 
 def _patches(crop: Crop) -> list[tuple[Any, int, int, int]]:

@@ -3,28 +3,28 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from segeval_dist.blocks.block import SONAR, LayerKey
-from segeval_dist.blocks.labels import NONE, Amounts, Samples
+from segeval_dist.blocks.block import SONAR
+from segeval_dist.blocks.labels import NONE, Amounts, Labels, Samples
 from segeval_dist.campaign import Campaign
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.runs import Runs, codes_at
+from segeval_dist.kernels.runs import Runs, codes_at, lengths
 from segeval_dist.layers.dense_layer import DenseLayer, ProbabilityLayer
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
 from segeval_dist.layers.opening import open_image
+from segeval_dist.layers.vectors.point_layer import PointLayer
 from segeval_dist.window import Shape, Window
 
 PART = 2048
 # Speckle is averaged over up to this many pixels along each side of a square.
 AVERAGED = 4
 POINT_RADIUS = 3
-
-Sampled = dict[LayerKey, Array]
 
 
 def open_for_viewing(campaign: Campaign, name: str, opener: Opener) -> Image:
@@ -62,17 +62,17 @@ def blank(layer: Layer, shape: Shape) -> Array:
 
 def sample(layer: Layer, window: Window, step: int) -> Array:
     """Labels as in a palette; or the sonar's mean over its bands, with NaN where it has none."""
+    if isinstance(layer, PointLayer):
+        return discs(layer.samples, layer.samples.values, window, step)
     values = blank(layer, sampled_shape(window, step))
     with ExitStack() as stack:
         read = layer.reader(window, stack)
         for part, place in parts_of(window, step, (PART, PART)):
             found = read(part)
-            if isinstance(found, Samples):
-                values[place][found.rows // step, found.columns // step] = found.values
-            elif is_sonar(layer):
-                values[place] = _averaged(found, step)
+            if is_sonar(layer):
+                values[place] = averaged(found, step)
             else:
-                labels = layer.labels(found) if isinstance(layer, ProbabilityLayer) else found
+                labels = _labels(layer, found)
                 values[place] = labels.palette[_codes(labels.runs, part.shape, step)]
     return values
 
@@ -83,23 +83,52 @@ def parts_of(window: Window, step: int, size: Shape) -> Iterator[tuple[Window, t
         yield part, part.within(window).coarsened((step, step)).slices
 
 
-def enlarged_points(points: Array, values: Array) -> Array:
-    """A disc at each point, with the value that `values` has there."""
-    (rows, columns), discs = (points != NONE).nonzero(), np.full(points.shape, NONE)
-    for down, across in np.argwhere(
-        np.hypot(*np.indices((2 * POINT_RADIUS + 1,) * 2) - POINT_RADIUS) < POINT_RADIUS + 0.3
-    ):
-        at = (rows + down - POINT_RADIUS).clip(0, len(points) - 1), columns + across - POINT_RADIUS
-        discs[at[0], at[1].clip(0, points.shape[1] - 1)] = values[rows, columns]
-    return discs
+def at_points(layer: Layer | None, points: Samples) -> Array:
+    """A layer's labels at the very pixels of these points."""
+    values, parts = np.full(points.rows.size, NONE), points.rows // PART << 32 | points.columns // PART
+    for members in (np.flatnonzero(parts == part) for part in np.unique(parts)) if layer else ():
+        rows, columns = points.rows[members], points.columns[members]
+        window = Window(*map(int, (rows.min(), columns.min(), rows.max() + 1, columns.max() + 1)))
+        with ExitStack() as stack:
+            assert layer is not None
+            labels = _labels(layer, layer.reader(window, stack)(window))
+        values[members] = labels.palette[codes_at(labels.runs, rows - window.top, columns - window.left)]
+    return values
+
+
+def discs(points: Samples, values: Array, window: Window, step: int) -> Array:
+    """Each point's value, large enough to see. Later points cover earlier ones."""
+    height, width = sampled_shape(window, step)
+    shown, offsets = np.full((height, width), NONE), np.indices((2 * POINT_RADIUS + 1,) * 2) - POINT_RADIUS
+    down, across = offsets[:, np.hypot(*offsets) < POINT_RADIUS + 0.3]
+    rows = ((points.rows - window.top) // step)[:, None] + down
+    columns = ((points.columns - window.left) // step)[:, None] + across
+    inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+    shown[rows[inside], columns[inside]] = values[inside.nonzero()[0]]
+    return shown
+
+
+def point_pair(points: Samples, predicted: Array, window: Window, step: int) -> tuple[Array, Array]:
+    """The discs of an expert's points and of a model's labels there, with the mistakes on top."""
+    order = ((points.values != predicted) * (1 + (predicted != NONE))).argsort(kind="stable")
+    points = Samples(*(column[order] for column in points))
+    return discs(points, points.values, window, step), discs(points, predicted[order], window, step)
+
+
+def _labels(layer: Layer, found: Any) -> Labels:
+    labels: Labels = layer.labels(found) if isinstance(layer, ProbabilityLayer) else found
+    return labels
 
 
 def _codes(runs: Runs, shape: Shape, step: int) -> Array:
+    if step == 1:
+        return runs.codes.repeat(lengths(runs)).reshape(shape)
     rows, columns = (np.minimum(np.arange(0, side, step) + step // 2, side - 1) for side in shape)
     return codes_at(runs, rows.repeat(columns.size), np.tile(columns, rows.size)).reshape(rows.size, columns.size)
 
 
-def _averaged(sonar: Amounts, step: int) -> Array:
+def averaged(sonar: Amounts, step: int) -> Array:
+    """Over the bands, and over each square."""
     stride, count = max(step // AVERAGED, 1), min(step, AVERAGED)
     values = sonar.values[:, ::stride, ::stride]
     values = np.pad(values, [(0, 0), *((0, -side % count) for side in values.shape[1:])], "edge")

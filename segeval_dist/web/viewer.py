@@ -1,8 +1,8 @@
 """The map viewer's tiles and clicks. It opens only layers that a recorded run names."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,9 +20,8 @@ from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.vectors.point_layer import PointLayer
 from segeval_dist.views import painting
-from segeval_dist.views.crops import pairs_of
 from segeval_dist.views.overviews import DIRECT_PIXELS, Overview
-from segeval_dist.views.sampling import enlarged_points, open_for_viewing, sample, sampled_shape
+from segeval_dist.views.sampling import at_points, open_for_viewing, point_pair, sample
 from segeval_dist.window import Window, step_for
 
 TILE = 256
@@ -57,6 +56,7 @@ class Mosaic:
     recorded: Recorded
     image: Image
     overview: Callable[[LayerKey], Overview | None]
+    _at_points: dict[tuple[LayerKey, LayerKey], Array] = field(default_factory=dict)
 
     @property
     def levels(self) -> int:
@@ -85,22 +85,18 @@ class Mosaic:
         side = TILE * step // scale
         window = Window.of((side, side)).shifted(y * side, x * side).overlap(Window.of(self.image.shape))
 
-        def read(key: LayerKey, outside: int = NONE) -> Array:
+        def tiled(found: Array | None, outside: int = NONE) -> Array:
             values = np.full((TILE // scale,) * 2, outside)
-            if window.area and key in self.image.layers and (found := self._sample(key, window, step)) is not None:
-                values[Window.of(sampled_shape(window, step)).slices] = found
+            if found is not None:
+                values[Window.of(found.shape).slices] = found
             return values.repeat(scale, 0).repeat(scale, 1) if scale > 1 else values
 
         if layer == Role.SONAR:
-            return painting.paint_sonar(read(SONAR, 0))
+            return painting.paint_sonar(tiled(self._sample(SONAR, window, step), 0))
         if layer != "errors":
-            labels = read(key := LayerKey(Role(layer), name))
-            is_points = isinstance(self.image.layers.get(key), PointLayer)
-            return painting.paint_classes(
-                enlarged_points(labels, labels) if is_points else labels, self.recorded.classes
-            )
-        experts = {expert: read(LayerKey(Role.EXPERT, expert)) for expert in self.image.experts}
-        if not (pairs := pairs_of(self.image, experts, read(LayerKey(Role.MODEL, name)))):
+            labels = tiled(self._sample(LayerKey(Role(layer), name), window, step))
+            return painting.paint_classes(labels, self.recorded.classes)
+        if not (pairs := [(tiled(drawn), tiled(own)) for drawn, own in self._pairs(name, window, step)]):
             return painting.paint_errors(np.zeros((TILE, TILE)))
         if cell is None:
             return painting.paint_errors(painting.disagreement(pairs, self.recorded.campaign.rules.ignore_unclassified))
@@ -135,10 +131,22 @@ class Mosaic:
         said = {"class": name, "colour": painting.colour_of(value, classes)} if value != NONE else {"class": None}
         return {"role": key.role, "name": key.name, "grade": grade_names[grade - 1] if grade > 0 else None} | said
 
+    def _pairs(self, model: str, window: Window, step: int) -> Iterator[tuple[Array | None, Array | None]]:
+        predicted = self._sample(key := LayerKey(Role.MODEL, model), window, step)
+        for expert in (LayerKey(Role.EXPERT, name) for name in self.image.experts if window.area):
+            if isinstance(layer := self.image.layers[expert], PointLayer) and key in self.image.layers:
+                if (expert, key) not in self._at_points:
+                    self._at_points[expert, key] = at_points(self.image.layers[key], layer.samples)
+                yield point_pair(layer.samples, self._at_points[expert, key], window, step)
+            elif predicted is not None or key not in self.image.layers:
+                yield self._sample(expert, window, step), predicted
+
     def _sample(self, key: LayerKey, window: Window, step: int) -> Array | None:
+        if not window.area or key not in self.image.layers:
+            return None
         if window.area > DIRECT_PIXELS and (overview := self.overview(key)):
             return overview.sample(window, step)
-        if window.area > MOST_READ_PIXELS:
+        if window.area > MOST_READ_PIXELS and not isinstance(self.image.layers[key], PointLayer):
             return None
         values = sample(self.image.layers[key], window, step)
         return painting.greys(values, self.limits) if key == SONAR else values

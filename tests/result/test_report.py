@@ -123,11 +123,12 @@ PAIR = {"predictions": {"m": halves(50)}, "experts": {"a": halves(45)}}
 @pytest.mark.parametrize(
     ("keys", "image", "says"),
     [
-        ({}, PAIR | {"predictions": {"m": halves(45)}}, "No model contradicts an expert"),
+        ({}, PAIR | {"predictions": {"m": halves(45)}}, "There is no error to show"),
         ({}, PAIR | {"sonar": np.ones((7, 7))}, "most often 2 taken for 1"),
         ({}, PAIR | {"sonar": np.full((3, 100, 100), np.nan), "zones": halves(20)}, "By zone"),
         ({}, {"predictions": {"m": NOISE}, "experts": {"a": NOISE.T}}, "Without the 36 classes"),
         ({"classes": {1: "a", 2: "b"}}, PAIR | {"predictions": {"m": None}}, "taken for (unclassified)"),
+        ({"classes": {1: "a", 2: "b"}, "unclassified": "ignore"}, PAIR | {"predictions": {"m": None}}, "no labelled"),
         ({"measures": "partition"}, PAIR, "Errors are found by class"),
         ({"measures": "emeasure"}, PAIR, "most often 2 taken for 1"),
         ({"measures": "distance", "classes": {1: "a", 2: "b"}}, PAIR, "There is no confusion matrix"),

@@ -101,7 +101,7 @@ def test_an_expert_relabels_the_worst_places_and_keeps_the_work(tmp_path, score)
         for name in ("IsEmpty", "MinX", "MaxX", "MinY", "MaxY"):
             file.create_function(f"ST_{name}", 1, lambda _: 0)
         chosen = int(np.flatnonzero(fields["model_class"] != names[0])[0])
-        file.execute("UPDATE places SET class = model_class, grade = 'sure' WHERE fid = ?", [chosen + 1])
+        file.execute(f"UPDATE [places {IMAGE}] SET class = model_class, grade = 'sure' WHERE fid = ?", [chosen + 1])
     relabelled = {"path": path, "field": "class", "grades": {"field": "grade"}}
     image = {"predictions": {"m": {"path": tmp_path / "model.tif"}}, "experts": {"e": relabelled}}
     again = score(classes=CLASSES, images={"line": image})["models"]["m"]
@@ -119,10 +119,44 @@ def test_points_are_mapped_as_points(tmp_path):
     expert = formats.vector(tmp_path / "grabs.gpkg", points, kind=["rock", "rock", "sand"])
     layers = {"predictions": {"m": formats.geotiff(tmp_path / "m.tif", halves(50))}, "experts": {"grabs": expert}}
     evaluate(Campaign(classes={1: "rock", 2: "sand"}, images={"line": layers})).write(tmp_path, "cog")
-    _, _, shapes, columns = pyogrio.raw.read(tmp_path / "maps/places.gpkg", layer="points", columns=["model_class"])
+    _, _, shapes, columns = pyogrio.raw.read(
+        tmp_path / "maps/places.gpkg", layer="points EPSG:32630", columns=["model_class"]
+    )
     assert list(shapely.from_wkb(shapes)) == points and list(columns[0]) == ["rock", "sand", "sand"]
     assert read(tmp_path / "maps/line/m/error.tif", 32)[0, :3].tolist() == [0, 1, 0]
     assert "rock taken for sand" in (tmp_path / "report.html").read_text()
+    assert len(pyogrio.list_layers(tmp_path / "maps/places.gpkg")) == 1
+
+
+def test_a_point_is_judged_at_its_own_pixel_on_a_huge_grid(tmp_path):
+    corners = [(0, 0, 199_000, 199_000), (1001, 1001, 1002, 1002)]
+    field, speck = (formats.on_grid(shapely.box(*own)) for own in corners)
+    model = formats.vector(tmp_path / "m.gpkg", [field.difference(speck), speck], kind=[3, 2])
+    points = [formats.on_grid(shapely.Point(at, at)) for at in (1001.5, 1001.5, 198_000)]
+    layers = {
+        "predictions": {"m": model},
+        "experts": {"e": formats.vector(tmp_path / "e.gpkg", points, kind=[2, 1, 3])},
+    }
+    result = evaluate(
+        Campaign(grid={"crs": formats.UTM, "resolution": 0.5}, measures="confusion", images={"line": layers})
+    )
+    assert "most often 1 taken for 2" in result.plot_places()._repr_html_()
+
+
+def test_only_its_own_files_are_replaced(tmp_path):
+    result = evaluate(Campaign(images={"line": {"predictions": {"m": halves(50)}, "experts": {"e": halves(40)}}}))
+    (tmp_path / "maps/incoming").mkdir(parents=True)
+    (mine := tmp_path / "maps/legend.csv").write_text("mine")
+    with pytest.raises(InputError, match="would overwrite"):
+        result.write(tmp_path, "cog")
+    assert (
+        sorted(own.name for own in mine.parent.iterdir()) == ["incoming", "legend.csv"] and mine.read_text() == "mine"
+    )
+    mine.unlink()
+    result.write(tmp_path, "cog")
+    (statistics := tmp_path / "maps/line/m/error.tif.aux.xml").write_text("<PAMDataset/>")
+    result.write(tmp_path, "cog")
+    assert (tmp_path / "maps/incoming").exists() and not statistics.exists()
 
 
 def test_maps_that_cannot_be_made(tmp_path, command):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import zarr
 from PIL import Image
+from scipy import ndimage
 
 from segeval_dist import InputError, colours
 from segeval_dist.history import Database
@@ -96,9 +97,7 @@ def test_from_the_trend_to_a_click_on_the_map(run, tmp_path):
 
 def inside(labels, code):
     """A pixel well within a class, near the middle."""
-    from scipy.ndimage import distance_transform_edt
-
-    depth = distance_transform_edt(labels == code)[60:200, 120:330]
+    depth = ndimage.distance_transform_edt(labels == code)[60:200, 120:330]
     return tuple(int(at) for at in np.add(np.unravel_index(depth.argmax(), depth.shape), (60, 120)))
 
 
@@ -166,3 +165,20 @@ def test_tiles_of_a_large_image_at_every_zoom(run, tmp_path, monkeypatch, comman
         assert "may have changed: expert" in api.get("/map").text
         shutil.rmtree(paths["m"])
         assert "m.zarr: there is no such file" in api.get("/map").text
+
+
+def test_points_are_all_shown_and_judged_where_they_lie(run, tmp_path):
+    labels, rng = patches(np.random.default_rng(0), (2100, 2100), 3, 3), np.random.default_rng(1)
+    rows, columns = (np.indices((5, 5)).reshape(2, -1) * 400 + rng.integers(100, 200, (2, 25))).tolist()
+    values = labels[rows, columns]
+    values[7] = values[7] % 3 + 1
+    lines = [f"{column + 0.5},{row + 0.5},{value}" for row, column, value in zip(rows, columns, values, strict=True)]
+    (tmp_path / "grabs.csv").write_text("\n".join(["x,y,kind", *lines]))
+    image = {"predictions": {"m": write_zarr(tmp_path / "m.zarr", labels, (512, 512))}, "experts": {"e": "grabs.csv"}}
+    run(write_campaign(tmp_path, classes={1: "a", 2: "b", 3: "c"}, images={"line": image}))
+    with serving() as address:
+        for query, count in (("layer=expert&name=e", 25), ("layer=errors&name=m", 1)):
+            tile = Image.open(io.BytesIO(httpx.get(f"{address}/runs/1/tiles/0/0/0.png?image=line&{query}").content))
+            assert ndimage.label(np.array(tile.convert("RGBA"))[..., 3])[1] == count
+        said = httpx.get(f"{address}/runs/1/pixel?image=line&row={rows[7] + 2}&column={columns[7]}&reach=3").json()
+        assert (said["layers"][1]["class"], said["layers"][1]["grade"]) == ("abc"[values[7] - 1], "sure")

@@ -1,22 +1,17 @@
-"""Points in a CSV file, as spreadsheets and people save them."""
+"""Points in a CSV file."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from segeval_dist.errors import InputError
+from segeval_dist.layers.sheets import read_sheet
 from segeval_dist.layers.vectors.features import Features
 from segeval_dist.values import folded
 
 X_NAMES = ("x", "easting", "east", "lon", "long", "longitude", "lng")
 Y_NAMES = ("y", "northing", "north", "lat", "latitude")
-# The header is looked for in this many rows, as a title may stand above it.
-HEADER_ROWS = 50
 
 _PLAIN = re.compile(r"(?:-?\d++(?:\.\d++)?+\|)*+", re.ASCII)
 # By decimal mark. The other mark may stand between thousands.
@@ -26,75 +21,27 @@ _NUMBER = {
     for mark, other in _OTHER_MARK.items()
 }
 
-Row = tuple[int, list[str]]  # with its line
-
-
-class Header(NamedTuple):
-    delimiter: str
-    line: int
-    names: list[str]
-    x: int
-    y: int
-
 
 def read_points(name: str, content: bytes, encoding: str | None, x: str | None, y: str | None) -> Features:
-    try:
-        text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
-        header = _find_header(name, text, x, y)
-        rows = [
-            (line, _padded(name, header, line, cells))
-            for line, cells in _rows(text, header.delimiter)
-            if line > header.line
-        ]
-    except (UnicodeError, LookupError) as error:
+    def is_header(cells: list[str]) -> bool:
+        return bool(_columns(cells, x, X_NAMES) and _columns(cells, y, Y_NAMES))
+
+    sheet = read_sheet(name, content, encoding, is_header, "Save it as UTF-8, or name its `encoding`, such as cp1252")
+    if sheet is None:
         raise InputError(
-            f"{name}: its text cannot be read ({error}). Save it as UTF-8, or name its `encoding`, such as cp1252."
-        ) from None
-    except csv.Error as error:
-        raise InputError(f"{name}: a quote is misplaced or never closed ({error}). Save it as CSV again.") from None
-    rows = [(line, cells) for line, cells in rows if cells != header.names]
-    fields = {
-        field: [cells[at] for _, cells in rows]
-        for at, field in enumerate(header.names)
-        if field and at not in (header.x, header.y)
-    }
-    placed = [at for at, (_, cells) in enumerate(rows) if cells[header.x] or cells[header.y]]
-    cells = [(rows[at][0], rows[at][1][column]) for at in placed for column in (header.x, header.y)]
-    coordinates = np.array(_numbers(name, cells, header.delimiter), np.float64).reshape(-1, 2)
-    return Features(
-        name, None, True, coordinates, np.array(placed, np.intp), fields, [line for line, _ in rows], "line"
-    )
-
-
-def _rows(text: str, delimiter: str, strict: bool = True) -> Iterator[Row]:
-    # Spaces after a closing quote are harmless, but the strict reader refuses them.
-    text = re.sub(rf'" +(?=[{delimiter}\r\n]|$)', '"', text)
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=strict)
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
-            yield reader.line_num, cells
-
-
-def _find_header(name: str, text: str, x: str | None, y: str | None) -> Header:
-    for delimiter in ",;\t|":
-        for line, cells in islice(_rows(text[: 1 << 16], delimiter, strict=False), HEADER_ROWS):
-            across, down = _columns(cells, x, X_NAMES), _columns(cells, y, Y_NAMES)
-            if not (across and down):
-                continue
-            named = [folded(cell) for cell in cells if cell]
-            if len(set(named)) < len(named):
-                raise InputError(
-                    f"{name}, line {line}: two columns are named '{max(named, key=named.count)}'. Rename one."
-                )
-            if len(across) > 1 or len(down) > 1:
-                choices = ", ".join(cells[at] for at in sorted(across + down))
-                raise InputError(f"{name}: it has several columns of coordinates ({choices}). Choose with `x` and `y`.")
-            return Header(delimiter, line, cells, across[0], down[0])
-    raise InputError(
-        f"{name}: no header row has the columns '{x or 'x'}' and '{y or 'y'}'"
-        f"{'' if x else ', easting and northing, or longitude and latitude'}. Name the columns with `x` and `y`."
-    )
+            f"{name}: no header row has the columns '{x or 'x'}' and '{y or 'y'}'"
+            f"{'' if x else ', easting and northing, or longitude and latitude'}. Name the columns with `x` and `y`."
+        )
+    (delimiter, names, rows), axes = sheet, _columns(sheet.names, x, X_NAMES) + _columns(sheet.names, y, Y_NAMES)
+    if len(axes) > 2:
+        choices = ", ".join(names[at] for at in sorted(axes))
+        raise InputError(f"{name}: it has several columns of coordinates ({choices}). Choose with `x` and `y`.")
+    fields = {field: [cells[at] for _, cells in rows] for at, field in enumerate(names) if field and at not in axes}
+    placed = [at for at, (_, cells) in enumerate(rows) if cells[axes[0]] or cells[axes[1]]]
+    cells = [(rows[at][0], rows[at][1][column]) for at in placed for column in axes]
+    coordinates = np.array(_numbers(name, cells, delimiter), np.float64).reshape(-1, 2)
+    lines = [line for line, _ in rows]
+    return Features(name, None, True, coordinates, np.array(placed, np.intp), fields, lines, "line")
 
 
 def _columns(cells: list[str], given: str | None, usual: Sequence[str]) -> list[int]:
@@ -102,16 +49,6 @@ def _columns(cells: list[str], given: str | None, usual: Sequence[str]) -> list[
         return [at for at, cell in enumerate(cells) if folded(cell) == folded(given)]
     # A unit may follow, as in "Easting (m)".
     return [at for at, cell in enumerate(cells) if re.sub(r"\s*[(\[].*", "", cell).lower() in usual]
-
-
-def _padded(name: str, header: Header, line: int, cells: list[str]) -> list[str]:
-    width = len(header.names)
-    if any(cells[width:]):
-        raise InputError(
-            f"{name}, line {line}: it has more cells than the header. Put quotes around any cell that holds "
-            f"'{header.delimiter}'."
-        )
-    return (cells + [""] * width)[:width]
 
 
 def _numbers(name: str, cells: list[tuple[int, str]], delimiter: str) -> list[float]:

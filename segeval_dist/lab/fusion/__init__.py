@@ -1,0 +1,1 @@
+"""`segeval fuse`: several classifiers as one, by evidence theory (Martin 2006)."""
