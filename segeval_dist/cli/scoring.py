@@ -1,6 +1,7 @@
 """The commands about scores: `demo`, `evaluate`, `run` and `measures`."""
 
 import json
+import sys
 from argparse import Namespace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -86,5 +87,6 @@ def _named(paths: list[str], nodata: list[str] | None) -> dict[str, Any]:
 
 def _show(result: "Result", options: Namespace) -> None:
     print(result.to_json() if options.json else result, flush=True)
-    if options.out is not None and (options.out / "report.html").exists():
+    # A script may take any message for trouble.
+    if options.out is not None and sys.stderr.isatty() and (options.out / "report.html").exists():
         say(f"The report is {options.out / 'report.html'}")

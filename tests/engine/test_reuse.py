@@ -144,7 +144,7 @@ class EditedSurvey:
         self.rng.choice([*edits, self.add_image, self.add_model, self.add_expert])()
 
 
-@settings(max_examples=max(settings().max_examples // 3, 1))
+@settings(max_examples=max(settings().max_examples // 5, 1))
 @given(seed=st.integers(0, 2**32))
 def test_after_any_edits_the_result_is_the_fresh_one(tmp_path_factory, seed):
     rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("survey")

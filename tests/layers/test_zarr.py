@@ -165,7 +165,7 @@ def test_wrong_s3_paths(bucket):
 
 
 def test_an_s3_server_that_is_down_is_a_failed_run():
-    with pytest.raises(RunError, match="could not be read"):
+    with pytest.raises(RunError, match="could not be used"):
         read_all("s3://survey/a.zarr")
 
 

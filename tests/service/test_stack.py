@@ -45,6 +45,8 @@ from tests.support.servers import (
 
 CLASSES = {1: "rock", 2: "sand", 3: "mud"}
 TOKEN = "0123456789abcdef-token"
+# Making a client for each request would take more of the processor than the servers do.
+web = httpx.Client(timeout=60)
 
 
 def write_line(folder, name, side=256):
@@ -62,7 +64,7 @@ def line_campaign(folder, root, name="north", **keys):
 
 def flow_runs(server, deployment):
     chosen = {"deployments": {"name": {"any_": [deployment]}}, "sort": "EXPECTED_START_TIME_ASC"}
-    return httpx.post(f"{server}/flow_runs/filter", json=chosen).json()
+    return web.post(f"{server}/flow_runs/filter", json=chosen).json()
 
 
 def prometheus_for(target, folder):
@@ -109,7 +111,7 @@ def test_a_scheduled_run_reaches_prometheus(tmp_path, score, own_home, prefect_s
         wait_for(f"{prometheus}/-/ready")
 
         def query(expression):
-            found = httpx.get(f"{prometheus}/api/v1/query", params={"query": expression}).json()["data"]["result"]
+            found = web.get(f"{prometheus}/api/v1/query", params={"query": expression}).json()["data"]["result"]
             return [float(sample["value"][1]) for sample in found]
 
         assert_close(
@@ -129,7 +131,7 @@ def test_a_scheduled_run_reaches_prometheus(tmp_path, score, own_home, prefect_s
         eventually(
             lambda: any("GateFailed" in (own["state"]["message"] or "") for own in flow_runs(prefect_server, "bay"))
         )
-        stored = json.dumps([flow_runs(prefect_server, "bay"), httpx.post(f"{prefect_server}/logs/filter").json()])
+        stored = json.dumps([flow_runs(prefect_server, "bay"), web.post(f"{prefect_server}/logs/filter").json()])
         assert segeval("schedule", campaign, "--remove").returncode == 0 and flow_runs(prefect_server, "bay") == []
     with closing(Database()) as database:
         runs = (history := History(database)).runs(scored=True)
@@ -214,8 +216,8 @@ def test_runs_do_not_overlap_and_cancelling_frees_the_cluster(tmp_path, own_home
         eventually(lambda: runs_in("CANCELLED"))
         (current,) = runs_in("RUNNING")
         assert len(client.call_stack()) == 1
-        httpx.post(f"{prefect_server}/deployments/{current['deployment_id']}/pause_deployment").raise_for_status()
-        httpx.post(f"{prefect_server}/flow_runs/{current['id']}/set_state", json={"state": {"type": "CANCELLING"}})
+        web.post(f"{prefect_server}/deployments/{current['deployment_id']}/pause_deployment").raise_for_status()
+        web.post(f"{prefect_server}/flow_runs/{current['id']}/set_state", json={"state": {"type": "CANCELLING"}})
         history = History(stack.enter_context(closing(Database())))
         eventually(lambda: history.run(1).state == "cancelled", 60)
         eventually(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)), 30)
@@ -275,7 +277,7 @@ def test_prefect_deploys_the_projects_own_file(tmp_path, prefect_server):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / name)
     (deployment,) = yaml.safe_load((ROOT / "prefect.yaml").read_text())["deployments"]
-    httpx.post(f"{prefect_server}/work_pools/", json={"name": "nobody", "type": "process"}).raise_for_status()
+    web.post(f"{prefect_server}/work_pools/", json={"name": "nobody", "type": "process"}).raise_for_status()
     variables = {"PREFECT_API_URL": prefect_server, "PREFECT_HOME": str(tmp_path), "SEGEVAL_CAMPAIGN": "/bay.yaml"}
     command = [
         sys.executable,
@@ -290,5 +292,5 @@ def test_prefect_deploys_the_projects_own_file(tmp_path, prefect_server):
     ]
     done = subprocess.run(command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    made = httpx.get(f"{prefect_server}/deployments/name/segeval/{deployment['name']}").json()
+    made = web.get(f"{prefect_server}/deployments/name/segeval/{deployment['name']}").json()
     assert made["parameters"] == {"campaign": "/bay.yaml"} and made["global_concurrency_limit"]["limit"] == 1
