@@ -32,14 +32,18 @@ def evaluate(
 
     It runs on `workers` local cores (all by default), or on an existing Dask `client` or scheduler address.
     `block` is the side of a block in pixels, and changes no score. `pictures` finds where the models are wrong in the
-    same pass; without it, `Result.write` and the plots of errors read the layers again.
+    same pass; without it, `Result.write` and the plots of errors read files again, and show nothing of arrays.
     """
     plan = make_plan(campaign if isinstance(campaign, Campaign) else Campaign.load(campaign), block)
     plan = plan.sketched() if pictures else plan
     with open_runner(plan.values, workers, client) as runner, progress_bar(plan.pixels) as advance:
         regions = tally_images(runner, plan, advance)
     scored = reduce_images(plan, regions)
-    return Result(scored.judged(), LiveSource(plan, scored, workers, client))
+    # A result that could look at its arrays again would keep them in memory.
+    is_of_files = all(
+        isinstance(own.path, str | None) for image in plan.campaign.images.values() for own in image.layers()
+    )
+    return Result(scored.judged(), LiveSource(plan, scored, workers, client) if pictures or is_of_files else None)
 
 
 @dataclass

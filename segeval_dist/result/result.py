@@ -53,7 +53,7 @@ class Result:
         write_files(Path(folder), {"report.html": report, **table_files(self._document)})
         if maps is not None:
             if self._source is None or isinstance(self._source, Exhibits):
-                raise InputError("This result no longer knows its layers. For maps, evaluate the campaign again.")
+                raise InputError("This result does not know its layers. For maps, evaluate again with `pictures=True`.")
             self._source.write_maps(Path(folder, "maps"), maps)
 
     def check_gates(self) -> None:
@@ -93,7 +93,10 @@ class Result:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Without the way back to the layers, which may hold arrays and a connection.
-        return Result, (self._document, vars(self).get("_exhibits"))
+        return Result, (
+            self._document,
+            self._source if isinstance(self._source, Exhibits) else vars(self).get("_exhibits"),
+        )
 
     @cached_property
     def _exhibits(self) -> Exhibits:

@@ -2,10 +2,12 @@
 
 import base64
 import csv
+import gc
 import io
 import json
 import pickle
 import re
+import weakref
 
 import numpy as np
 import pandas
@@ -141,11 +143,18 @@ PAIR = {"predictions": {"m": halves(50)}, "experts": {"a": halves(45)}}
         ),
     ],
 )
-@pytest.mark.parametrize("pictures", [True, False])
-def test_every_kind_of_campaign_has_a_report(tmp_path, keys, image, says, pictures):
-    evaluate(Campaign(**keys, images={"line": image}), pictures=pictures).write(tmp_path)
+def test_every_kind_of_campaign_has_a_report(tmp_path, keys, image, says):
+    evaluate(Campaign(**keys, images={"line": image}), pictures=True).write(tmp_path)
     text = (tmp_path / "report.html").read_text()
     assert says in text and "could not be made" not in text
+
+
+def test_a_result_does_not_keep_arrays_alive_unless_asked(tmp_path):
+    array = weakref.ref(labels := halves(45))
+    result = evaluate(Campaign(images={"line": PAIR | {"experts": {"a": labels}}}))
+    del labels
+    gc.collect()
+    assert array() is None and "pictures=True" in result.plot_errors()._repr_html_()
 
 
 def test_a_released_result_has_a_report(tmp_path):

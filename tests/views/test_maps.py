@@ -62,7 +62,7 @@ def test_large_maps_have_levels_and_colours(tmp_path):
     labels = patches(np.random.default_rng(0), (1300, 2100), 2, 90)
     expert = formats.geotiff(tmp_path / "labels.tif", labels)
     layers = {"predictions": {"m": halves(900, labels.shape)}, "experts": {"e": expert}}
-    result = evaluate(Campaign(classes={1: "rock", 2: "sand"}, images={"line": layers}), block=700)
+    result = evaluate(Campaign(classes={1: "rock", 2: "sand"}, images={"line": layers}), block=700, pictures=True)
     result.write(tmp_path, "cog")
     with rasterio.open(tmp_path / "maps/line/m/agreement-e.tif") as file:
         assert file.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG" and file.overviews(1) == [2, 4, 8]
@@ -144,7 +144,9 @@ def test_a_point_is_judged_at_its_own_pixel_on_a_huge_grid(tmp_path):
 
 
 def test_only_its_own_files_are_replaced(tmp_path):
-    result = evaluate(Campaign(images={"line": {"predictions": {"m": halves(50)}, "experts": {"e": halves(40)}}}))
+    result = evaluate(
+        Campaign(images={"line": {"predictions": {"m": halves(50)}, "experts": {"e": halves(40)}}}), pictures=True
+    )
     (tmp_path / "maps/incoming").mkdir(parents=True)
     (mine := tmp_path / "maps/legend.csv").write_text("mine")
     with pytest.raises(InputError, match="would overwrite"):
@@ -162,7 +164,7 @@ def test_only_its_own_files_are_replaced(tmp_path):
 def test_maps_that_cannot_be_made(tmp_path, command):
     assert "Give a folder with --out" in command("evaluate", write_survey(tmp_path), "--maps").stderr
     layers = {"predictions": {"m": halves(50)}, "experts": {"e": halves(40)}}
-    result = evaluate(Campaign(measures="partition", images={"line": layers}))
+    result = evaluate(Campaign(measures="partition", images={"line": layers}), pictures=True)
     for kind, message in (("cog", "maps compare classes"), ("tiff", "not a format")):
         with pytest.raises(InputError, match=message):
             result.write(tmp_path, kind)
