@@ -49,18 +49,23 @@ class Ground(NamedTuple):
     def open(cls, campaign: Campaign, name: str, opener: Opener, with_sonar: bool) -> Self:
         return cls(*place_image(campaign, name, open_sources(campaign, name, opener), with_sonar))
 
+    @property
+    def offset(self) -> Json:
+        """Where experts extend a grid without coordinates, the key that puts a map of it in its place."""
+        is_extended = self.image.georef is None and self.grid.extent != Window.of(self.grid.base)
+        return {"offset": list(self.grid.extent[:2])} if is_extended else {}
+
     def create(self, folder: Path, name: str, cell: int, chunk: int, bands: int | None, fill: np.generic) -> Json:
         """Create an empty map, and return its entry for a campaign."""
-        image, (top, left, _, _) = self.image, self.grid.extent
-        is_extended = image.georef is None and self.grid.extent != Window.of(self.grid.base)
-        if is_extended and cell > 1:
+        image = self.image
+        if self.offset and cell > 1:
             raise InputError(
                 f"'{image.name}': a map by tile would not fit the grid as the experts extend it. Name a `grid`."
             )
         shape = (*filter(None, [bands]), *Window.of(image.shape).coarsened((cell, cell)).shape)
         path, georef = f"{file_name(image.name)}/{name}.zarr", image.georef and image.georef.coarsened(cell)
         create_array(folder / path, shape, fill.dtype, fill.item(), georef, {}, chunk)
-        return {"path": path} | ({"offset": [top, left]} if is_extended else {})
+        return {"path": path} | self.offset
 
     def fill(self, runner: Runner, cells: Cells, chunk: int, compute: Callable[[Any], Json], folder: Path) -> None:
         """`compute` gives each map's values, by its name, from what is read for one chunk."""

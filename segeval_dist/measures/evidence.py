@@ -25,16 +25,22 @@ class Masses(NamedTuple):
         return np.asarray(shares / np.where(total > 0, total, 1))
 
 
-def conjoin(sources: Iterable[Array]) -> Masses:
-    """The unnormalised conjunctive combination. Its cost is linear in the classes."""
+def conjoin(sources: Iterable[Array], normalised: bool = False) -> Masses:
+    """The conjunctive combination. Its cost is linear in the classes.
+
+    If `normalised`, the masses are divided by 1 − conflict at each step, so that many sources do not underflow.
+    """
     others = map(Masses.of, sources)
     classes, frame, conflict = next(others)
     for other in others:
         # Summed from the clashing products, so that agreement gives exactly 0.
-        against = other.classes.sum(axis=-1, keepdims=True) - other.classes
-        conflict = conflict + (classes * against).sum(axis=-1)
+        clash = (classes * (other.classes.sum(axis=-1, keepdims=True) - other.classes)).sum(axis=-1)
+        conflict = conflict + (clash * (1 - conflict) if normalised else clash)
         classes = classes * (other.classes + other.frame[..., None]) + frame[..., None] * other.classes
         frame = frame * other.frame
+        if normalised:
+            left = classes.sum(axis=-1) + frame
+            classes, frame = classes / left[..., None], frame / left
     return Masses(classes, frame, conflict)
 
 

@@ -69,8 +69,8 @@ class Crossings(Tally):
     def tables(
         self, connected: bool, rank: Array | None, adapt: Callable[[Table, Array], Table] | None = None
     ) -> Tables:
-        """Of a whole image. `adapt` is given each table, with the model's value for each of its columns."""
-        models = {role: self._segments(role, 1, connected, rank) for role in self.crossings}
+        """Of a whole image. `adapt` is given each table, with a column for each of the model's values."""
+        models = {role: self._segments(role, 1, connected and not adapt, rank) for role in self.crossings}
 
         def table(role: Role, by_parts: bool) -> Table:
             own = _table(self.crossings[role], self._segments(role, 0, by_parts, rank), models[role])

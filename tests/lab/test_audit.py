@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -6,6 +7,8 @@ from PIL import Image
 
 from segeval_dist import Campaign, InputError
 from segeval_dist.engine.plan import make_plan
+from segeval_dist.engine.runners import Inline
+from segeval_dist.lab.audit.audit import audit
 from segeval_dist.lab.audit.decoys import with_decoys, with_reference_of
 from segeval_dist.lab.audit.rankings import read_rankings
 from segeval_dist.views.sampling import sample
@@ -114,3 +117,9 @@ def test_rankings_as_people_save_them(tmp_path, text, outcome):
     else:
         with pytest.raises(InputError, match=outcome):
             read_rankings(tmp_path / "ranks.csv", ["line"], ["a", "b"])
+
+
+def test_the_generic_map_does_not_depend_on_the_measures_asked_for(campaign, tmp_path):
+    campaign = Campaign.load(campaign).model_copy(update={"classes": dict(reversed(CLASSES.items()))})
+    few, every = (audit(campaign, own, None, lambda: nullcontext(Inline()))["scores"] for own in (["emeasure"], []))
+    assert "accuracy" not in few and few == {key: every[key] for key in few}

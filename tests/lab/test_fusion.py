@@ -64,8 +64,8 @@ def test_distance_fusion_equals_the_library(seed):
 
 def test_the_worked_values():
     rule = Neighbours.of(np.array([[0.0], [1], [3], [5]]), np.array([0, 0, 1, 1]), 2, 3)
-    classes, frame, conflict = Distance((rule,)).combine([np.array([[2.0]])])
-    assert [*classes[0], *frame] / (1 - conflict) == pytest.approx([0.193040, 0.464974, 0.341986], abs=1e-6)
+    classes, frame, _ = Distance((rule,)).combine([np.array([[2.0]])])
+    assert [*classes[0], *frame] == pytest.approx([0.193040, 0.464974, 0.341986], abs=1e-6)
     combined = conjoin([np.array([0.6, 0]), np.array([0.3, 0.2])])
     assert [combined.conflict, *combined.pignistic()] == pytest.approx([0.12, 0.795455, 0.204545], abs=1e-6)
 
@@ -74,6 +74,12 @@ def test_three_hundred_classes_neither_blow_up_nor_underflow():
     matrices = np.eye(300) + np.random.default_rng(0).random((8, 300, 300)) / 300
     belief = Probabilistic.of(matrices).believe(np.array([[7] * 5 + [9, 11, -1]]))
     assert belief.shares.argmax() == 7 and belief.shares.sum() == pytest.approx(1)
+
+
+def test_hundreds_of_clashing_neighbours_do_not_underflow():
+    vectors = np.append(np.zeros(100), [1, 1])[:, None]
+    rule = Neighbours.of(vectors, np.append(np.arange(100) % 20 < 11, [0, 1]), 2, 100)
+    assert Distance((rule,) * 8).believe([np.zeros((1, 1))] * 8).shares[0] == pytest.approx([0, 1])
 
 
 def test_a_vote_counts_only_answers():
@@ -159,6 +165,30 @@ def test_maps_by_tile_on_a_real_grid_with_one_file_of_polygons(tmp_path, command
     assert models["fused-distance"]["scores"]["accuracy"] > max(
         models[f"m{at}"]["scores"]["accuracy"] for at in range(3)
     )
+
+
+def test_distance_takes_scores_as_the_scorer_does(tmp_path, command):
+    labels = halves(5, (10, 10))
+    with np.errstate(divide="ignore"):
+        scores = np.log(np.stack([labels == 1, labels == 2]).astype(np.float32))
+    swapped = scores[::-1].copy()
+    swapped[:, 0] = 0
+    arrays = {"labels": labels, "scores": scores, "swapped": swapped, "bytes": (scores == 0).astype(np.uint8)}
+    for name, array in arrays.items():
+        np.save(tmp_path / f"{name}.npy", array)
+
+    def fused(name, **keys):
+        images = {
+            "train": {"predictions": {"m": {"path": "scores.npy", "scores": True}}, "experts": {"a": "labels.npy"}},
+            "new": {"predictions": {"m": {"path": f"{name}.npy", "scores": True, **keys}}},
+        }
+        campaign = write_campaign(tmp_path, classes={1: "rock", 2: "sand"}, images=images)
+        return command("fuse", campaign, "--method", "distance", "--train", "train", "--out", tmp_path / name)
+
+    assert fused("swapped", classes={1: "sand", 2: "rock"}).returncode == 0
+    classes = zarr.open_array(tmp_path / "swapped/new/fused.zarr")[:]
+    assert not classes[0].any() and (classes[1:] == labels[1:]).all()
+    assert "in one form" in fused("bytes").stderr
 
 
 def test_a_grid_that_the_experts_extend(tmp_path, command, score):

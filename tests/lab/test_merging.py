@@ -45,6 +45,28 @@ def test_scores_along_a_merge_equal_fresh_ones(tmp_path_factory, seed):
         assert_close(fresh, {key: curve["scores"][key][step] for key in MEASURES})
 
 
+def merged(folder, request, regions="labels", **image):
+    campaign = Campaign(classes={1: "a", 2: "b"}, regions=regions, images={"line": image})
+    return merge.merge(campaign, request, folder / "out", lambda: open_runner(0, None, None))["images"]["line"]
+
+
+def test_connected_regions_split_the_experts_classes(tmp_path):
+    stripes = np.repeat([[1, 2, 3]], 10, 1).repeat(10, 0)
+    np.save(tmp_path / "line.npy", stripes)
+    request = merge.Request(comparisons=["euclidean"], superpixels=str(tmp_path / "line.npy"))
+    found = merged(tmp_path, request, "connected", sonar=stripes / 3, experts={"a": 2 - stripes % 2})
+    assert found["curves"][0]["scores"]["rand"][0] == 1
+
+
+def test_a_tiny_image_that_an_expert_extends_and_a_blank_one(tmp_path):
+    ones, request = np.ones((5, 5), np.uint8), merge.Request(comparisons=["euclidean"])
+    experts = {"a": ones, "b": {"path": ones, "offset": [-1, -2]}}
+    found = merged(tmp_path, request, sonar=np.random.default_rng(0).random((5, 5)), experts=experts)
+    assert found["offset"] == [-1, -2] and 2 <= found["superpixels"] < 10
+    with pytest.raises(InputError, match="no value on the grid"):
+        merged(tmp_path / "blank", request, sonar=ones * np.nan, experts=experts)
+
+
 @pytest.mark.parametrize("comparison", COMPARISONS)
 def test_the_most_similar_neighbours_go_first_and_islands_last(comparison):
     histograms = (

@@ -52,7 +52,7 @@ def audit(campaign: Campaign, measures: Sequence[str], rankings: Path | None, st
     labelled = [image for image in images if not all(map(image.gives_points, image.experts))]
     with start() as runner:
         real = _score(runner, plan, images)
-        classes = _commonest_first(real)
+        classes = _commonest_first(real if "confusion" in families else _score(runner, _for_counting(plan), images))
         decoys = _score(runner, plan, (with_decoys(image, seed, classes) for seed, image in enumerate(images)))
         swapped = [_score(runner, plan, own) for own in _swaps(labelled, len(campaign.grades))]
     keys = [
@@ -110,6 +110,11 @@ def _score(runner: Runner, plan: Plan, images: Iterable[Image]) -> Scores:
     scorer, _ = pool(plan, tally_images(runner, plan, lambda _: None))
     models = {model: None for job in jobs.values() for model in job.image.models}
     return Scores({model: scorer.model(model, scorer.scope(model)) for model in models}, list(scorer.classes))
+
+
+def _for_counting(plan: Plan) -> Plan:
+    """The generic map's classes must not depend on which measures are audited."""
+    return replace(plan, support=Support(("confusion",), {}))
 
 
 def _commonest_first(real: Scores) -> list[int]:

@@ -87,7 +87,8 @@ def write_baseline(campaign: Campaign, train: Sequence[str], experts: Sequence[s
         if campaign.images[name].sonar is None and (name in train or campaign.images[name].present_experts):
             raise InputError(f"{campaign.source}: the image '{name}' has no `sonar`. Add it, or leave the image out.")
     opener, coding, chunk = Opener(campaign.places), class_coding(campaign), PART_SIDE // tile
-    others = [name for name in others if campaign.images[name].sonar]
+    if not (others := [name for name in others if campaign.images[name].sonar]):
+        raise InputError(f"{campaign.source}: only the training images have a `sonar`, so none is left to map.")
     grounds = {name: Ground.open(campaign, name, opener, with_sonar=True) for name in (*train, *others)}
     with drafted(out) as folder, start() as runner:
         folder.mkdir()

@@ -17,7 +17,7 @@ from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import lengths
 from segeval_dist.lab import examples
-from segeval_dist.lab.fusion.inputs import Answers, Outputs, Said, cell_of
+from segeval_dist.lab.fusion.inputs import Answers, Outputs, Said, cell_of, refuse_unlike
 from segeval_dist.lab.fusion.rules import NO_ANSWER, Belief, Distance, Neighbours, Probabilistic, Vote
 from segeval_dist.lab.making import Ground, Json, refuse_taken, split, write_campaign
 from segeval_dist.layers.formats import Opener
@@ -30,7 +30,7 @@ from segeval_dist.prepare.convert import class_coding, drafted
 from segeval_dist.prepare.zarr_writer import CHUNK, Coding
 from segeval_dist.window import Cells
 
-MOST_EXAMPLES = 20_000
+MOST_EXAMPLES, MOST_NEIGHBOURS = 20_000, 100
 # Numeric outputs are many times the size of classes.
 OUTPUTS_CHUNK = 512
 # Of one table of places and classes.
@@ -52,12 +52,14 @@ def fuse(campaign: Campaign, request: Request, out: Path, start: Start) -> list[
     models = campaign.known("model", request.models or campaign.models, campaign.models)
     names = {method: "fused" if len(set(request.methods)) == 1 else f"fused-{method}" for method in request.methods}
     refuse_taken(campaign, list(names.values()))
-    if not models or request.neighbours < 1:
-        raise InputError(f"{campaign.source}: fusion needs `predictions`, and at least one neighbour.")
+    if not models or not 1 <= request.neighbours <= MOST_NEIGHBOURS:
+        raise InputError(f"{campaign.source}: fusion needs `predictions`, and 1 to {MOST_NEIGHBOURS} neighbours.")
     if not train and set(names) != {"vote"}:
         raise InputError("Only a vote needs no training. Name the images to learn from with --train.")
     opener, added = Opener(campaign.places), {name: dict[str, Json | None]() for name in others}
     grounds = {name: Ground.open(campaign, name, opener, with_sonar=False) for name in (*train, *others)}
+    if "distance" in names:
+        refuse_unlike(Outputs.of(ground.image, models, 1) for ground in grounds.values())
     training = [examples.with_experts(grounds[name].image, request.experts) for name in train]
     with drafted(out) as folder, start() as runner:
         folder.mkdir()

@@ -1,6 +1,6 @@
 """What the classifiers say of each cell: their classes, or their numeric outputs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -11,6 +11,7 @@ from segeval_dist.blocks.block import LayerKey, Role
 from segeval_dist.blocks.labels import Amounts, Labels
 from segeval_dist.engine.sizes import choose_sizes
 from segeval_dist.errors import InputError
+from segeval_dist.kernels.bands import highest_band
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import Runs, lengths
 from segeval_dist.kernels.strata import combine
@@ -21,6 +22,7 @@ from segeval_dist.layers.layer import Layer
 from segeval_dist.layers.legend import OpenLegend
 from segeval_dist.layers.raster_layer import RasterLayer
 from segeval_dist.layers.rasters.bands import ScoresRaster
+from segeval_dist.layers.rasters.raster import native_type
 from segeval_dist.layers.rasters.warped import WarpedRaster
 from segeval_dist.window import Shape, Window
 
@@ -89,6 +91,27 @@ class Answers:
         return Said(runs, answers, shape)
 
 
+@dataclass(frozen=True)
+class ScoresLayer(DenseLayer):
+    """It has an answer just where it has one when it is scored."""
+
+    classes: tuple[int, ...]  # of its bands
+
+    def _present(self, values: Array, valid: Array | None, cells: Window) -> Array:
+        absent = self.legend.storable_nodata(values.dtype).astype(np.float64)
+        answered = highest_band(np.ascontiguousarray(values, native_type(values.dtype)), absent) > 0
+        return answered if valid is None else answered & valid
+
+    def vectors(self, values: Array) -> Array:
+        """In the order of the classes. A band without a finite score lies one beyond the others."""
+        values = values[np.argsort(self.classes, kind="stable")].astype(np.float64)
+        known = np.isfinite(values) & ~np.isin(values, self.legend.storable_nodata(self.raster.dtype))
+        if known.all():
+            return values
+        low, high = values.min(0, initial=0, where=known), values.max(0, initial=0, where=known)
+        return np.where(known, values, np.where(values == np.inf, high + 1, low - 1))
+
+
 class Outputs(Answers):
     """Gives each classifier's rows × columns × values, with NaN where it has none."""
 
@@ -101,22 +124,39 @@ class Outputs(Answers):
                 f"{layer.name}: fusion by distance needs a model's numeric outputs, and this is a map of classes. "
                 "Give it as `scores` or a `probability`, leave it out with --model, or use another method."
             )
-        bands, placed = scores.source, layer.raster
+        bands, placed, legend = scores.source, layer.raster, OpenLegend(0, scores.absent, None)
         if isinstance(placed, WarpedRaster):
             bands = WarpedRaster.onto(bands, placed.origin, placed.georef, placed.shape)
-        return DenseLayer(
-            layer.name, bands, OpenLegend(0, scores.absent, None), layer.corner, layer.scale, layer.placement
-        )
+        classes = tuple(layer.legend.codes_of(range(1, (bands.bands or 1) + 1), scores.dtype))
+        return ScoresLayer(layer.name, bands, legend, layer.corner, layer.scale, layer.placement, classes)
 
-    def _gather(self, layers: list[Layer | None], found: list[Any], shape: Shape) -> list[Array]:
+    def _gather(self, layers: list[Any], found: list[Any], shape: Shape) -> list[Array]:
         return [
-            np.full((*shape, 1), np.nan) if own is None else _vectors(own, isinstance(layer, ProbabilityLayer))
+            np.full((*shape, 1), np.nan) if own is None else _vectors(layer, own)
             for layer, own in zip(layers, found, strict=True)
         ]
 
 
-def _vectors(amounts: Amounts, is_probability: bool) -> Array:
-    vectors = np.moveaxis(amounts.values, 0, -1) / (255 if is_probability and amounts.values.dtype == np.uint8 else 1)
-    present = amounts.present.runs
+def refuse_unlike(sources: Iterable[Outputs]) -> None:
+    """Distances mean something only between outputs of one form."""
+    first: dict[LayerKey, Layer] = {}
+    for key, layer in (item for source in sources for item in source.image.layers.items()):
+        if _form(layer) != _form(first.setdefault(key, layer)):
+            raise InputError(
+                f"{layer.name} and {first[key].name} differ in their classes or their type of number. "
+                f"Fusion by distance needs all outputs of the model '{key.name}' in one form."
+            )
+
+
+def _form(layer: Any) -> Any:
+    if isinstance(layer, ProbabilityLayer):
+        return layer.wanted
+    return sorted(layer.classes), layer.raster.dtype.kind == "f" or layer.raster.dtype.name
+
+
+def _vectors(layer: ScoresLayer | ProbabilityLayer, amounts: Amounts) -> Array:
+    values, present = amounts.values, amounts.present.runs
+    values = layer.vectors(values) if isinstance(layer, ScoresLayer) else values / (values.dtype != np.uint8 or 255)
+    vectors = np.moveaxis(values, 0, -1)
     vectors[present.codes.repeat(lengths(present)).reshape(vectors.shape[:2]) == 0] = np.nan
     return vectors

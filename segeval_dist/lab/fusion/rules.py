@@ -106,7 +106,7 @@ class Distance:
     def combine(self, outputs: Sequence[Array]) -> Masses:
         """`outputs` are each classifier's places × values."""
         pairs = zip(self.classifiers, outputs, strict=True)
-        return conjoin(masses for neighbours, own in pairs for masses in neighbours.sources(own))
+        return conjoin((masses for neighbours, own in pairs for masses in neighbours.sources(own)), normalised=True)
 
     def believe(self, outputs: Sequence[Array]) -> Belief:
         masses = self.combine(outputs)

@@ -20,7 +20,7 @@ from segeval_dist.engine.runners import Runner, Start, run_each
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.lab.extras import require
-from segeval_dist.lab.making import Json
+from segeval_dist.lab.making import Ground, Json
 from segeval_dist.lab.merging import curves, hierarchy
 from segeval_dist.lab.merging.features import DEFAULT_CNN, Features, Filters, Lacunarity
 from segeval_dist.lab.merging.superpixels import (
@@ -36,7 +36,6 @@ from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
 from segeval_dist.layers.legend import OpenLegend
-from segeval_dist.layers.opening import open_image
 from segeval_dist.layers.patterns import SLOT
 from segeval_dist.layers.raster_layer import OutsideLegend, RasterLayer
 from segeval_dist.layers.rasters.arrays import in_memory
@@ -69,17 +68,16 @@ def merge(campaign: Campaign, request: Request, out: Path, start: Start) -> Json
         require("lab", "Making superpixels")
     if not 2 <= request.count <= MOST_CUTS:
         raise InputError(f"--count must be from 2 to {MOST_CUTS}. For more, give your own --superpixels.")
-    images = list(_open(campaign, request))
+    grounds = list(_open(campaign, request))
     features: dict[str, Features] = {
         kind: Filters.load(request.cnn) if kind == "cnn" else Lacunarity() for kind in request.features
     }
-    # A segment is what has been merged, connected or not.
-    rules, sections = replace(campaign.rules, connected=False), {}
+    rules, sections = campaign.rules, {}
     with drafted(out) as folder, start() as runner:
-        for image in images:
+        for image, offset in grounds:
             try:
-                sections[image.name] = _merge_image(
-                    runner, image, rules, request, features, folder / file_name(image.name)
+                sections[image.name] = (
+                    _merge_image(runner, image, rules, request, features, folder / file_name(image.name)) | offset
                 )
             except OutsideLegend as error:
                 raise image.explain(error) from None
@@ -89,7 +87,7 @@ def merge(campaign: Campaign, request: Request, out: Path, start: Start) -> Json
     return report
 
 
-def _open(campaign: Campaign, request: Request) -> Iterator[Image]:
+def _open(campaign: Campaign, request: Request) -> Iterator[tuple[Image, Json]]:
     """Given superpixels are opened as zones, whose values need no legend."""
     opener, found = Opener(campaign.places), False
     for name, spec in campaign.images.items():
@@ -99,7 +97,7 @@ def _open(campaign: Campaign, request: Request) -> Iterator[Image]:
             own = campaign.model_copy(
                 update={"images": campaign.images | {name: spec.model_copy(update={"zones": zones})}}
             )
-            image = open_image(own, name, opener, with_sonar=True)
+            image = (ground := Ground.open(own, name, opener, with_sonar=True)).image
             layers = {
                 SUPERPIXELS if key == ZONES else key: layer
                 for key, layer in image.layers.items()
@@ -107,7 +105,7 @@ def _open(campaign: Campaign, request: Request) -> Iterator[Image]:
             }
             if not all(map(image.gives_points, image.experts)):
                 found = True
-                yield replace(image, layers=layers, models=(SUPERPIXELS.name,), zone_names=None)
+                yield replace(image, layers=layers, models=(SUPERPIXELS.name,), zone_names=None), ground.offset
     if not found:
         raise InputError(f"{campaign.source}: merging needs an image with a `sonar` and an expert who labels areas.")
 
@@ -116,6 +114,8 @@ def _merge_image(
     runner: Runner, image: Image, rules: Rules, request: Request, features: Mapping[str, Features], folder: Path
 ) -> Json:
     reduced = sample_whole(runner, image, SONAR, step := step_for(image.shape, REDUCED_PIXELS))
+    if np.isnan(reduced).all():
+        raise InputError(f"{image.layers[SONAR].name}: it has no value on the grid. Check its `nodata`.")
     if SUPERPIXELS not in image.layers:
         cuts = in_memory(normalised_cuts(reduced, request.count), "the superpixels")
         layer: Layer = RasterLayer(cuts.name, cuts, OpenLegend(0, (0,), None), (0, 0), step, "enlarged")
@@ -164,7 +164,7 @@ def _tables(runner: Runner, image: Image, rules: Rules, superpixels: Array) -> d
     job = replace(make_job(image, rules, ("partition",), None, Cells()), talliers=(CROSSINGS.name,))
     tallies = tally_image(runner, job, lambda _: None).tallies
     return {
-        key.expert: tally.tables(False, None, partial(hierarchy.by_superpixel, superpixels=superpixels))
+        key.expert: tally.tables(rules.connected, None, partial(hierarchy.by_superpixel, superpixels=superpixels))
         for key, tally in sorted(tallies.items(), key=lambda item: item[0])
         if isinstance(tally, Crossings)
     }

@@ -26,14 +26,14 @@ PART = 1024
 
 
 def normalised_cuts(reduced: Array, count: int) -> Array:
-    """Numbered from 1, with 0 where the image is NaN."""
+    """Numbered from 1, with 0 where the image is NaN. A tiny image gets fewer."""
     from scipy.ndimage import gaussian_filter, label
     from sklearn.cluster import spectral_clustering
     from sklearn.feature_extraction.image import img_to_graph
 
     present = reduced == reduced
-    if present.sum() <= 4 * count:
-        raise InputError(f"The sonar has too few pixels for {count} superpixels. Ask for fewer with --count.")
+    if (count := min(count, int(present.sum()) // 5)) < 2:
+        return np.asarray(present, np.int32)
     # The gaps stay in the graph, as a part of their own, so that it is connected.
     smooth = gaussian_filter(np.where(present, reduced, np.nanmin(reduced) - np.ptp(reduced[present])), 1)
     graph = img_to_graph(smooth).tocsr()
@@ -80,7 +80,7 @@ def survey_part(features: Mapping[str, Features], limits: Limits, image: Image, 
         sonar, labels = (image.layers[key].reader(around, stack)(around) for key in (SONAR, SUPERPIXELS))
     pixels = ((averaged(sonar, 1).astype(np.float64) - limits[0]) / (limits[1] - limits[0])).clip(0, 1)
     inside, (top, left, bottom, right) = part.within(around), np.abs(np.subtract(part, around)).tolist()
-    padded = np.pad(np.nan_to_num(pixels), ((HALO - top, HALO - bottom), (HALO - left, HALO - right)), "symmetric")
+    padded = np.pad(_filled(pixels), ((HALO - top, HALO - bottom), (HALO - left, HALO - right)), "symmetric")
     codes = labels.runs.codes.repeat(lengths(labels.runs)).reshape(around.shape)
     used = np.flatnonzero(np.bincount(codes[inside.slices].ravel())[1:]) + 1
     _refuse_many(used.size)
@@ -102,6 +102,15 @@ def with_halo(part: Window, image: Image) -> Window:
     return Window(part.top - HALO, part.left - HALO, part.bottom + HALO, part.right + HALO).overlap(
         Window.of(image.shape)
     )
+
+
+def _filled(pixels: Array) -> Array:
+    """Each gap with its nearest value, so that its rim does not look like an edge in the seabed."""
+    from scipy.ndimage import distance_transform_edt
+
+    if (gaps := pixels != pixels).all() or not gaps.any():
+        return np.nan_to_num(pixels)
+    return np.asarray(pixels[*distance_transform_edt(gaps, return_distances=False, return_indices=True)])
 
 
 def _histograms(features: Array, rows: Array, count: int) -> Array:
