@@ -14,9 +14,9 @@ import numpy as np
 
 from benchmarks.timing import THREADS, header, row
 from segeval_dist import Campaign
+from segeval_dist.engine.local import Inline
 from segeval_dist.engine.plan import make_plan
 from segeval_dist.engine.reduction import tally_image
-from segeval_dist.engine.runners import Inline
 from segeval_dist.engine.steps import reduce_images
 from segeval_dist.lab.survey import CLASSES, Scene
 from segeval_dist.measures import Tallies

@@ -17,8 +17,9 @@ import httpx
 import numpy as np
 from sqlalchemy import insert, select
 
-from benchmarks.surveys import DEFAULT_FOLDER, many_images, survey, with_sonar
+from benchmarks.surveys import DEFAULT_FOLDER, survey, with_sonar
 from benchmarks.timing import command_seconds, header, machine, row
+from benchmarks.variants import Variant, write
 from segeval_dist.history import Database, tables
 from segeval_dist.lab.demo import write_demo
 
@@ -90,7 +91,13 @@ def main() -> None:
     print(machine())
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["SEGEVAL_HOME"], out = scratch, Path(scratch, "out")
-        reports({"16384², with a sonar": mosaic, "1,000 images of 512²": many_images(options.data, 1000)}, out)
+        reports(
+            {
+                "16384², with a sonar": mosaic,
+                "1,000 images of 512²": write(options.data, Variant(side=512, images=1000, experts=1)),
+            },
+            out,
+        )
         maps = (
             f"{command_seconds('evaluate', mosaic, '--out', out, '--maps', kind, repeats=1):.1f} s as {kind}"
             for kind in ("cog", "zarr")

@@ -1,10 +1,11 @@
 """Synthetic surveys for the benchmarks. They are written once and kept."""
 
-import functools
-import operator
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from string import ascii_lowercase
+from typing import Any
 
 import numpy as np
 import yaml
@@ -15,46 +16,86 @@ from segeval_dist.lab.survey import CLASSES, Scene
 from segeval_dist.window import Window
 
 DEFAULT_FOLDER = Path(tempfile.gettempdir()) / "segeval-benchmarks"
-EXPERTS = ("a", "b", "c")
-LAYERS = ("model", *EXPERTS, *(f"{name}-grades" for name in EXPERTS))
 
 
-def layers_of(scene: Scene, speckle: float) -> dict[str, np.ndarray]:
-    """`speckle` is the share of the model's pixels that get a random class."""
-    model = scene.model(0, error=1.0)
-    if speckle:
-        dice = white_noise([scene.seed], scene.window) / speckle
-        model = np.where(dice < 1, 1 + dice.clip(max=1) * len(CLASSES), model).astype(np.uint8)
-    layers = {"model": model}
-    for number, name in enumerate(EXPERTS):
-        layers[name], layers[f"{name}-grades"] = scene.expert(number)
-    return layers
+def model_names(count: int) -> list[str]:
+    return ["model", *(f"model-{number}" for number in range(2, count + 1))]
 
 
-def survey(root: Path, side: int, speckle: float = 0.0, chunk: int = 2048, seed: int = 7) -> Path:
-    """One mosaic with one model and three graded experts, in zstd chunks. Returns its campaign file."""
-    folder = root / f"survey-{side}-{chunk}-{speckle}-{seed}"
-    campaign = folder / "campaign.yaml"
-    if campaign.exists():
-        return campaign
-    chunks = (min(chunk, side),) * 2
-    arrays = {
-        name: zarr.create_array(folder / f"{name}.zarr", shape=(side, side), chunks=chunks, dtype="u1", overwrite=True)
-        for name in LAYERS
+def layer_names(experts: int, models: int) -> list[str]:
+    return [*model_names(models), *(name + end for name in ascii_lowercase[:experts] for end in ("", "-grades"))]
+
+
+def write_campaign(folder: Path, experts: int = 3, models: int = 1, classes: int = 7, place: str = "") -> Path:
+    """Written last, so that a survey that has one is whole."""
+    image = {
+        "predictions": {name: f"{place}{name}.zarr" for name in model_names(models)},
+        "experts": {
+            name: {"path": f"{place}{name}.zarr", "grades": f"{place}{name}-grades.zarr"}
+            for name in ascii_lowercase[:experts]
+        },
     }
+    legend = {code: CLASSES.get(code, f"class {code}") for code in range(1, classes + 1)}
+    campaign = folder / "campaign.yaml"
+    campaign.write_text(yaml.safe_dump({"name": "synthetic", "classes": legend, "images": {"mosaic": image}}))
+    return campaign
+
+
+def write_mosaic(folder: Path, side: int, chunk: int, names: list[str], layers: Callable[[Window], list[Any]]) -> None:
+    shape, chunks = (side, side), (min(chunk, side),) * 2
+    arrays = [
+        zarr.create_array(folder / f"{name}.zarr", shape=shape, chunks=chunks, dtype="u1", overwrite=True)
+        for name in names
+    ]
 
     def write(window: Window) -> None:
-        for name, pixels in layers_of(Scene(seed, window), speckle).items():
-            arrays[name][window.slices] = pixels
+        for array, pixels in zip(arrays, layers(window), strict=True):
+            array[window.slices] = pixels
 
     with ThreadPoolExecutor(2) as pool:
-        list(
-            pool.map(write, functools.reduce(operator.iadd, Window.of((side, side)).split((max(chunk, 2048),) * 2), []))
+        list(pool.map(write, Window.of(shape).parts((max(chunk, 2048),) * 2)))
+
+
+def speckled(pixels: np.ndarray, share: float, seed: int, window: Window) -> np.ndarray:
+    """That share of the pixels get a random class."""
+    dice = white_noise([seed], window) / share
+    return np.where(dice < 1, 1 + dice.clip(max=1) * len(CLASSES), pixels).astype(np.uint8)
+
+
+def survey(root: Path, side: int, chunk: int = 2048, seed: int = 7, experts: int = 3, models: int = 1) -> Path:
+    """One mosaic with graded experts, in zstd chunks. Returns its campaign file."""
+    folder = root / f"survey-{side}-{chunk}-{seed}-{experts}-{models}"
+
+    def layers(window: Window) -> list[np.ndarray]:
+        scene = Scene(seed, window)
+        predictions = [scene.model(number, error=1.0) for number in range(models)]
+        return predictions + [layer for number in range(experts) for layer in scene.expert(number)]
+
+    if not (folder / "campaign.yaml").exists():
+        write_mosaic(folder, side, chunk, layer_names(experts, models), layers)
+        write_campaign(folder, experts, models)
+    return folder / "campaign.yaml"
+
+
+def enlarged(campaign: Path, side: int) -> Path:
+    """Each chunk is a window of the survey from a place of its own, with its classes renamed."""
+    folder, names = campaign.parent.with_name(f"{campaign.parent.name}-enlarged-{side}"), layer_names(3, 1)
+
+    def layers(window: Window) -> list[np.ndarray]:
+        rng = np.random.default_rng(window)
+        part = Window.of(window.shape).shifted(*rng.integers(sources[0].shape[0] - window.shape[0] + 1, size=2))
+        table = np.append(0, rng.permutation(len(CLASSES)) + 1).astype(np.uint8).tobytes().ljust(256)
+        renamed = (
+            source[part.slices].tobytes().translate(None if name.endswith("grades") else table)
+            for name, source in zip(names, sources, strict=True)
         )
-    experts = {name: {"path": f"{name}.zarr", "grades": f"{name}-grades.zarr"} for name in EXPERTS}
-    images = {"mosaic": {"predictions": {"model": "model.zarr"}, "experts": experts}}
-    campaign.write_text(yaml.safe_dump({"name": "synthetic", "classes": CLASSES, "images": images}))
-    return campaign
+        return [np.frombuffer(own, np.uint8).reshape(window.shape) for own in renamed]
+
+    if not (folder / "campaign.yaml").exists():
+        sources = [(array := zarr.open_array(campaign.parent / f"{name}.zarr", mode="r"))[:] for name in names]
+        write_mosaic(folder, side, array.chunks[0], names, layers)
+        write_campaign(folder)
+    return folder / "campaign.yaml"
 
 
 def with_sonar(campaign: Path) -> Path:
@@ -71,20 +112,3 @@ def with_sonar(campaign: Path) -> Path:
         keys["images"]["mosaic"]["sonar"] = "sonar.zarr"
         path.write_text(yaml.safe_dump(keys))
     return path
-
-
-def many_images(root: Path, count: int, side: int = 512) -> Path:
-    """Each has one model and one expert, and is a different window of a large scene."""
-    folder = root / f"images-{count}-{side}"
-    if not (campaign := folder / "campaign.yaml").exists():
-        scene = Scene(11, Window.of((8 * side, 8 * side)))
-        layers, rng = {"model": scene.model(0, 2.0), "a": scene.expert(0)[0]}, np.random.default_rng(count)
-        for number in range(count):
-            window = Window.of((side, side)).shifted(*rng.integers(7 * side, size=2).tolist())
-            for name, pixels in layers.items():
-                zarr.create_array(
-                    folder / name / f"{number}.zarr", data=pixels[window.slices], chunks=(side, side), overwrite=True
-                )
-        image = {"predictions": {"model": "model/{image}.zarr"}, "experts": {"a": "a/{image}.zarr"}}
-        campaign.write_text(yaml.safe_dump({"name": "many", "classes": CLASSES, "images": {"each": image}}))
-    return campaign

@@ -10,9 +10,9 @@ from segeval_dist.blocks.block import SONAR, LayerKey, Role
 from segeval_dist.blocks.labels import numbered
 from segeval_dist.campaign import Rules
 from segeval_dist.campaign.settings import DEFAULT_GRADES, Settings
+from segeval_dist.engine.local import Inline, threads_runner
 from segeval_dist.engine.plan import make_job
 from segeval_dist.engine.reduction import tally_image
-from segeval_dist.engine.runners import Inline, threads_runner
 from segeval_dist.errors import InputError, shape_text, suggest
 from segeval_dist.layers.dense_layer import DenseLayer, ProbabilityLayer
 from segeval_dist.layers.image import Image

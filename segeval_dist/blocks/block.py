@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
+from propcache.api import cached_property
 
 from segeval_dist.blocks.labels import Amounts, Labels, Samples
 from segeval_dist.blocks.points import Points

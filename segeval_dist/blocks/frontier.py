@@ -56,7 +56,8 @@ class Frontier:
             order, ledger = order[firsts], combine(ledger, firsts)
         # A revisit names its block a second time, which takes it off the list.
         deferred = reduce(xor, (part.deferred for part in parts))
-        return cls(targets[order], ledger, Points.concatenate([part.queries for part in parts]), deferred)
+        queries = Points.concatenate([part.queries for part in parts])
+        return cls(targets[order], ledger, queries[queries.reading_keys().argsort(kind="stable")], deferred)
 
     def advance(self, frame: Frame, record: Record) -> tuple["Frontier", Array, Array]:
         """Settle what the frame allows. Also return these targets' ledger, and which of them stay open."""

@@ -1,10 +1,11 @@
 """One layer within one block."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from propcache.api import cached_property
 
 from segeval_dist.kernels import runs as run_kernels
 from segeval_dist.kernels.jit import Array
@@ -78,12 +79,16 @@ class Labels:
         return cls(Runs(starts, ends, palette.searchsorted(both[:, VALUE]).astype(np.int32)), palette)
 
     @cached_property
+    def lowest_code(self) -> int:
+        return int(self.runs.codes.min())
+
+    @property
     def has_gaps(self) -> bool:
-        return not self.runs.codes.min()
+        return not self.lowest_code
 
     @cached_property
     def is_blank(self) -> bool:
-        return not self.runs.codes.max()
+        return not self.runs.codes[0] and not self.runs.codes.max()
 
     @cached_property
     def pixels(self) -> int:

@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from propcache.api import cached_property
 
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.nearest import Tree, build_tree, search
 from segeval_dist.kernels.simd import LANES
-from segeval_dist.kernels.zorder import ZOrder, z_order
+from segeval_dist.kernels.sweep import LEFT_OVER, MOST_SIDE, sweep
+from segeval_dist.kernels.zorder import z_order
 from segeval_dist.window import Window
 
 _UNREACHED = {kind: np.repeat(np.array([np.iinfo(kind).max, -1], kind), LANES) for kind in (np.int32, np.int64)}
 
 
 class Matches(NamedTuple):
-    """For each query, in no particular order: its place, its nearest target and the squared distance."""
+    """For each query: its place, its nearest target and the squared distance."""
 
     rows: Array
     columns: Array
@@ -31,7 +32,7 @@ class Matches(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Pixels on the image's grid. As targets they must be in reading order, which settles ties."""
+    """Pixels on the image's grid, in reading order, which settles ties."""
 
     rows: Array
     columns: Array
@@ -53,19 +54,15 @@ class Points:
         return Points(self.rows[index], self.columns[index], self.grades[index])
 
     def __reduce__(self) -> tuple[type["Points"], tuple[Array, Array, Array]]:
-        # The sorted copy and the tree are cheaper to build again than to send.
+        # The tree is cheaper to build again than to send.
         return Points, (self.rows, self.columns, self.grades)
 
     def reading_keys(self) -> Array:
         return np.asarray(self.rows.astype(np.int64) << 32 | self.columns)
 
     @cached_property
-    def _order(self) -> ZOrder:
-        return z_order(self.rows, self.columns)
-
-    @cached_property
     def _tree(self) -> Tree:
-        return build_tree(self._order)
+        return build_tree(z_order(self.rows, self.columns))
 
     @cached_property
     def _matches(self) -> WeakKeyDictionary["Points", Matches]:
@@ -78,7 +75,13 @@ class Points:
         return self._matches[queries]
 
     def _search(self, queries: "Points", window: Window) -> Matches:
-        narrow = sum(side**2 for side in window.shape) < np.iinfo(np.int32).max
-        order, count = queries._order, len(queries)
-        nearest, distances = search(self._tree, order, _UNREACHED[np.int32 if narrow else np.int64])
-        return Matches(order.rows[:count], order.columns[:count], nearest, distances)
+        if max(window.shape) > MOST_SIDE:
+            nearest, distances = np.full(len(queries), LEFT_OVER, np.int32), np.empty(len(queries), np.int64)
+        else:
+            nearest, distances = sweep(self.rows, self.columns, queries.rows, queries.columns, window[:])
+        if nearest.min(initial=0) == LEFT_OVER:
+            rest = np.flatnonzero(nearest == LEFT_OVER)
+            order = z_order(queries.rows[rest], queries.columns[rest])
+            rest = rest[order.origins]
+            nearest[rest], distances[rest] = search(self._tree, order, _UNREACHED[distances.dtype.type])
+        return Matches(queries.rows, queries.columns, nearest, distances)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -90,9 +90,15 @@ class Campaign(Settings):
         )
         return frozenset(path for path, count in uses.items() if count > 1)
 
-    @property
+    @cached_property
     def models(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(model for image in self.images.values() for model in image.predictions))
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copy = super().model_copy(update=update, deep=deep)
+        for derived in ("models", "shared_paths") if update and "images" in update else ():
+            vars(copy).pop(derived, None)
+        return copy
 
     def known(self, noun: str, names: Iterable[str], choices: Collection[str]) -> list[str]:
         """Each of the names that a user chose, once."""

@@ -15,10 +15,12 @@ import dask
 from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.comm import CommClosedError
+from distributed.system import MEMORY_LIMIT
 
+from segeval_dist.engine.envelope import sealed
+from segeval_dist.engine.local import READS_PER_THREAD
 from segeval_dist.errors import ClusterLost, InputError, RunError, SegevalError
 
-READS_PER_THREAD = 4
 CONNECT_SECONDS = 15
 NO_WORKER_SECONDS = 120
 POLL_SECONDS = 1.0
@@ -58,12 +60,19 @@ class Cluster:
         self._changed = threading.Condition()
         self._checked = self._had_workers = time.monotonic()
         self._stopped = False
+        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        limits = [((shares_memory and MEMORY_LIMIT) or own["memory_limit"], own["nthreads"]) for own in workers]
+        self.thread_bytes: int | None = min((limit // threads for limit, threads in limits if limit), default=None)
 
     @contextmanager
     def tasks(self) -> Iterator["ClusterTasks"]:
         tasks = ClusterTasks(self)
         try:
             yield tasks
+        except ImportError as error:
+            if error.name != "segeval_dist":
+                raise
+            raise ClusterLost(str(error)) from None
         except KilledWorker:
             raise RunError("A task killed its workers, most often for lack of memory. Try a smaller --block.") from None
         except (CancelledError, CommClosedError) as error:
@@ -162,6 +171,7 @@ class ClusterTasks:
         if self._cluster.shares_memory:
             _waiting[key], function = function, partial(_run_waiting, key)
         function = partial(_run_plainly, function)
+        function = function if self._cluster.shares_memory else sealed(function)
         future: Future[Any] = self._cluster.client.submit(function, *parts, key=key, priority=int(read_done is None))
         self._futures.add(future)
         future.add_done_callback(on_done)

@@ -13,13 +13,11 @@ from functools import partial
 from segeval_dist.blocks.block import LayerKey, Role
 from segeval_dist.blocks.outline import Outline
 from segeval_dist.engine import regions
-from segeval_dist.engine.checkpoints import CODE_VERSION, Checkpoints, remembered
+from segeval_dist.engine.checkpoints import Checkpoints, remembered
 from segeval_dist.engine.plan import Job
 from segeval_dist.engine.regions import Region
-from segeval_dist.errors import ClusterLost
 from segeval_dist.measures import Tallies
 from segeval_dist.packing import digest
-from segeval_dist.version import __version__
 from segeval_dist.window import Window
 
 Share = tuple[str, ...]  # of `Job.subjects`
@@ -48,7 +46,6 @@ def reusing(job: Job, window: Window, compute: Callable[[Job], Region]) -> Regio
 
 
 def tally_patch(job: Job, patch: Window) -> Region:
-    _check_code(job)
     compute = partial(regions.tally_patch, patch=patch)
     # A patch that is the whole image is kept as that.
     return compute(job) if patch == job.window else reusing(job, patch, compute)
@@ -80,14 +77,3 @@ def _part(region: Region, share: Share) -> tuple[Outline, Tallies, int]:
     sides = {key: own for key, own in region.outline.sides.items() if key.role is not Role.MODEL or key.name in share}
     tallies = {key: tally for key, tally in region.tallies.items() if key.model in share}
     return Outline(region.outline.window, sides), tallies, region.blocks
-
-
-def _check_code(job: Job) -> None:
-    """What a worker's other code computed would be kept as this code's."""
-    if job.checkpoints and job.checkpoints.code != CODE_VERSION:
-        from socket import gethostname
-
-        raise ClusterLost(
-            f"The Dask worker on {gethostname()} has other code (segeval {__version__}) than the process that runs "
-            "the campaign. Install the same on both, and restart the worker."
-        )

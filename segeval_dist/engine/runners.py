@@ -1,16 +1,16 @@
-"""Where tasks run: on a Dask cluster, or right here for a job that is done before a cluster could start."""
+"""Where tasks run: on a Dask cluster, or right here for a job of a few seconds."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
 
+from segeval_dist.engine.local import Inline, threads_runner
 from segeval_dist.errors import InputError
+from segeval_dist.layers.stores.s3 import dropping_requests
 
-# About as many stored values as are tallied in the time that a local cluster takes to start.
-INLINE_VALUES = 64_000_000
+# Up to this many stored values, starting threads would take a share of the time that shows; and starting a cluster.
+INLINE_VALUES, THREADS_VALUES = 16_000_000, 20_000_000_000
 
 
 class Tasks(Protocol):
@@ -27,6 +27,7 @@ class Tasks(Protocol):
 
 class Runner(Protocol):
     threads: int
+    thread_bytes: int | None  # the least memory that a thread may count on, if that is known
 
     def tasks(self) -> AbstractContextManager[Tasks]: ...
 
@@ -38,66 +39,20 @@ class Runner(Protocol):
 Start = Callable[[], AbstractContextManager[Runner]]
 
 
-class Inline:
-    """Runs each task as it is submitted, so a future is just its value."""
-
-    threads = 1
-
-    def tasks(self) -> AbstractContextManager[Tasks]:
-        return nullcontext(self)
-
-    def stop(self) -> None:
-        pass
-
-    def submit(self, function: Callable[..., Any], *parts: Any) -> Any:
-        return function(*parts)
-
-    def submit_read(self, function: Callable[..., Any], *parts: Any, done: Callable[[], None] = lambda: None) -> Any:
-        value = function(*parts)
-        done()
-        return value
-
-    def result(self, future: Any) -> Any:
-        return future
-
-
-class Threads(Inline):
-    """Reads run on a pool, and the tasks that shrink them in the caller's thread."""
-
-    def __init__(self, pool: ThreadPoolExecutor, threads: int) -> None:
-        self._pool, self.threads = pool, threads
-
-    def submit(self, function: Callable[..., Any], *parts: Any) -> Any:
-        return function(*map(self.result, parts))
-
-    def submit_read(self, function: Callable[..., Any], *parts: Any, done: Callable[[], None] = lambda: None) -> Any:
-        return self._pool.submit(super().submit_read, function, *map(self.result, parts), done=done)
-
-    def result(self, future: Any) -> Any:
-        return future.result() if isinstance(future, Future) else future
-
-
-@contextmanager
-def threads_runner() -> Iterator[Runner]:
-    threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield Threads(pool, threads)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
 @contextmanager
 def open_runner(values: int | None, workers: int | None, client: Any) -> Iterator[Runner]:
     """`values` is the size of the job. Without it, there is always a cluster."""
     check_workers(workers, client)
-    if client is None and values is not None and values <= INLINE_VALUES:
-        yield Inline()
-        return
+    with _runner(None if client else values, workers, client) as runner, dropping_requests():
+        yield runner
+
+
+def _runner(values: int | None, workers: int | None, client: Any) -> AbstractContextManager[Runner]:
+    if values is not None and values <= THREADS_VALUES:
+        return Inline().tasks() if values <= INLINE_VALUES else threads_runner(workers)
     from segeval_dist.engine.cluster import connect
 
-    with connect(workers, client) as cluster:
-        yield cluster
+    return connect(workers, client)
 
 
 def check_workers(workers: int | None, client: Any) -> None:

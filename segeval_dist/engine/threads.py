@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
+from segeval_dist.layers.stores.s3 import dropping_requests
+
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
@@ -15,13 +17,13 @@ def map_on_threads(
     # GDAL and PROJ take longer to set up a new thread than to read a small image.
     if threads == 1 or len(items) == 1:
         return list(map(work, items))
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads) as pool, dropping_requests():
         futures = [pool.submit(work, item) for item in items]
         try:
             for future in as_completed(futures):
                 future.result()
         except BaseException:
             on_failure()
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
             raise
     return [future.result() for future in futures]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from segeval_dist.kernels import simd
-from segeval_dist.kernels.jit import Array, i64, inlined, kernel, u32, u64
+from segeval_dist.kernels.jit import Array, i64, inlined, kernel, u64
 from segeval_dist.kernels.runs import Runs, grown
-from segeval_dist.kernels.simd import LANES
+from segeval_dist.kernels.simd import WORD
 
 # Which of a pixel's neighbours have another class.
 RIGHT, BELOW = 1, 2
@@ -82,27 +82,33 @@ def least_sure(grades: Runs, rows: Array, columns: Array, neighbours: Array) -> 
     """The highest grade code among each pixel, given in reading order, and these of its neighbours."""
     starts, ends, codes = grades
     result = np.empty(rows.size, np.uint8)
-    here = below = 0
-    for point in range(rows.size):
-        row, column = u32(rows[point]), columns[point]
-        here = _run_at(ends, max(here, starts[row]), column)
-        right = here + ((ends[u64(here)] == column + 1) & (neighbours[point] & RIGHT))
-        grade = max(codes[u64(here)], codes[u64(right)])
-        if row + 2 < starts.size:
-            below = _run_at(ends, max(below, starts[row + 1]), column)
-            grade = max(grade, codes[u64(below)] * (neighbours[point] >= BELOW))
-        result[point] = grade
+    # Of two rows: a bit for the end of each run, and for each word of them the run that it starts in.
+    marks = np.empty((2, ends[-1] // WORD + 1), np.uint64)
+    firsts = np.empty(marks.shape, np.uint32)
+    point, marked = u64(0), -1
+    while point < u64(rows.size):
+        row = rows[point]
+        for line in range(max(row, marked + 1), row + 2):
+            _mark_ends(grades, min(line, starts.size - 2), marks[line & 1], firsts[line & 1])
+        marked, upper, lower = row + 1, u64(row & 1), u64(~row & 1)
+        while point < u64(rows.size) and rows[point] == row:
+            column, others = u64(columns[point]), u64(neighbours[point])
+            word, after = column // u64(WORD), ~column % u64(WORD)
+            here = u64(firsts[upper, word] + simd.count_bits(marks[upper, word] << after))
+            below = u64(firsts[lower, word] + simd.count_bits(marks[lower, word] << after))
+            right = here + (u64(u64(ends[here]) == column + u64(1)) & others)
+            result[point] = max(codes[here], codes[right], codes[below] & -i64(others // u64(BELOW)))
+            point += u64(1)
     return result
 
 
 @inlined
-def _run_at(ends: Array, run: int, column: int) -> int:
-    """The first run from this one on that reaches past the column."""
-    while run + LANES <= ends.size:
-        past = simd.bits(simd.greater(simd.load(ends, run), column))
-        if past:
-            return int(run + simd.lowest_bit(past))
-        run += LANES
-    while ends[run] <= column:
-        run += 1
-    return run
+def _mark_ends(runs: Runs, row: int, marks: Array, firsts: Array) -> None:
+    for word in range(marks.size):
+        marks[word] = 0
+    for run in range(u64(runs.starts[row]), u64(runs.starts[row + 1])):
+        end = u64(runs.ends[run])
+        marks[end // u64(WORD)] |= u64(1) << end % u64(WORD)
+    first = i64(runs.starts[row])
+    for word in range(marks.size):
+        firsts[word], first = first, first + simd.count_bits(marks[word])

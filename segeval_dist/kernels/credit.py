@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segeval_dist.kernels.jit import Array, kernel, u32, u64
+from segeval_dist.kernels.jit import Array, inlined, kernel, u32, u64
 from segeval_dist.window import Cells
 
 # The claims on one expert pixel, with g = exp(−(d·W)²) for each: their number, Σ g, max g and max (1 − g).
@@ -14,6 +14,12 @@ UNEARNED, UNEARNED_PEAK, EARNED = range(3)
 
 # Terms are added in short batches, so that rounding does not grow with the size of a block.
 BATCH = 256
+
+
+@inlined
+def _larger(first: float, second: float) -> float:
+    """One instruction, where `max` also minds NaN."""
+    return first if first > second else second
 
 
 @kernel
@@ -38,20 +44,22 @@ def add_claims(
     claims: Array,
 ) -> None:
     """`table[grade, d²]` holds g for the short distances, which are most of them."""
+    flat = claims.reshape(-1)
     for point in range(nearest.size):
         if not settled[point]:
             continue
         target, distance = u32(nearest[point]), u64(distances[point])
         grade = grades[target]
-        if distance < table.shape[1]:
+        if distance < u64(table.shape[1]):
             closeness = table[grade, distance]
         else:
             exponent = distance * weights[grade] ** 2
             closeness = np.exp(-exponent) if exponent < 746 else 0.0
-        claims[target, CLAIMS] += 1
-        claims[target, CLOSENESS] += closeness
-        claims[target, CLOSEST] = max(claims[target, CLOSEST], closeness)
-        claims[target, FARTHEST] = max(claims[target, FARTHEST], 1 - closeness)
+        at = target * u64(CLAIM_COLUMNS)
+        flat[at + u64(CLAIMS)] += 1
+        flat[at + u64(CLOSENESS)] += closeness
+        flat[at + u64(CLOSEST)] = _larger(flat[at + u64(CLOSEST)], closeness)
+        flat[at + u64(FARTHEST)] = _larger(flat[at + u64(FARTHEST)], 1 - closeness)
 
 
 @kernel
@@ -73,12 +81,12 @@ def sum_credit(
             if keep[target]:
                 continue
             count, closeness, grade = claims[target, CLAIMS], claims[target, CLOSENESS], grades[target]
-            share, weight = 1 / max(count, 1.0), weights[grade]
+            share, weight = 1 / _larger(count, 1.0), weights[grade]
             sums[u64(EARNED + grade), batch] += closeness * share
             unearned += count - closeness * share
             unearned_peak += (count - closeness) * count
-            best = max(best, weight * claims[target, CLOSEST] * share)
-            worst = max(worst, claims[target, FARTHEST] * count)
+            best = _larger(best, weight * claims[target, CLOSEST] * share)
+            worst = _larger(worst, claims[target, FARTHEST] * count)
             cell = u32(int(rows[target] * cells.scales[0]) * cells.columns + int(columns[target] * cells.scales[1]))
             by_cell[cell, 0] += weight
             by_cell[cell, 1] += weight * closeness * share

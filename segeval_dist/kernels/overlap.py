@@ -21,7 +21,7 @@ def count_overlap(expert: Runs, model: Runs, grades: Runs, tile: int, counts: Ar
     for top in range(0, height, tile):
         bottom = min(top + tile, height)
         if tile > 1:
-            _count_columns(_mixed_tiles(expert, top, bottom, tile_of, len(counts)), tile_of, before)
+            _count_columns(_mixed_tiles(expert, top, bottom, tile_of, len(counts)), tile, before)
         for row in range(top, bottom):
             stop, counted = expert.starts[row + 1], 0
             while i < stop:
@@ -60,10 +60,9 @@ def _mixed_tiles(expert: Runs, top: int, bottom: int, tile_of: Array, labels: in
 
 
 @inlined
-def _count_columns(mixed: Array, tile_of: Array, before: Array) -> None:
+def _count_columns(mixed: Array, tile: int, before: Array) -> None:
     """Set, for each column, both counts of the columns to its left."""
-    total = 0
-    for column in range(tile_of.size):
-        tile = tile_of[column]
-        total += 1 + ((mixed[u32(tile >> 6)] >> (tile & 63) & 1) << MIXED_SHIFT)
-        before[column + 1] = total
+    for at, left in enumerate(range(0, before.size - 1, tile)):
+        total, step = before[left], 1 + ((mixed[at >> 6] >> (at & 63) & 1) << MIXED_SHIFT)
+        for column in range(u64(left + 1), u64(min(left + tile + 1, before.size))):
+            before[column] = total = total + step

@@ -21,8 +21,8 @@ def mark_rim(rows: Array, columns: Array, unseen: tuple[int, int, int, int], kee
     # Of the targets in one column only the outermost can be nearest to a line across it; so too for rows.
     in_column = np.full((2, right - left + 1), -1, np.int32)
     in_row = np.full((2, bottom - top + 1), -1, np.int32)
-    for last in range(rows.size):
-        first = u64(rows.size - 1 - last)
+    for last in range(u64(rows.size)):
+        first = u64(rows.size) - u64(1) - last
         in_column[0, u64(columns[first] - left)] = in_row[0, u64(rows[first] - top)] = first
         in_column[1, u64(columns[last] - left)] = in_row[1, u64(rows[last] - top)] = last
     for end in range(2):
@@ -42,9 +42,7 @@ def _mark_envelope(candidates: Array, along: Array, across: Array, line: int, lo
     members, heights = np.empty(candidates.size, np.int32), np.empty(candidates.size, np.int64)
     begins = np.empty(candidates.size + 1)
     count = 0
-    for target in candidates:
-        if target < 0:
-            continue
+    for target in _hopeful(candidates, across, line):
         position, offset = i64(along[target]), across[target] - line
         height = position * position + offset * offset
         begin = -np.inf
@@ -59,6 +57,23 @@ def _mark_envelope(candidates: Array, along: Array, across: Array, line: int, lo
     for member in range(count):
         if begins[member] <= high + 1 and begins[member + 1] >= low - 1:
             keep[members[member]] = True
+
+
+@kernel
+def _hopeful(candidates: Array, across: Array, line: int) -> Array:
+    """Without the −1s, and without most of those that lose everywhere to one of a pair on either side."""
+    squares, lost = np.empty(candidates.size), np.empty(candidates.size, np.bool_)
+    for at in range(candidates.size):
+        lost[at] = candidates[at] < 0
+        squares[at] = np.inf if lost[at] else float(across[u64(candidates[at])] - line) ** 2
+    for step in (1, 4, 16, 64):
+        before, middle, after, losing = squares, squares[step:], squares[2 * step :], lost[step:]
+        for at in range(after.size):
+            losing[at] |= middle[at] * (2 - 1e-9) > before[at] + after[at] + 2 * step**2
+    hopeful, count = np.empty(candidates.size + 1, np.int32), u64(0)
+    for at in range(candidates.size):
+        hopeful[count], count = candidates[at], count + u64(not lost[at])
+    return hopeful[: i64(count)]
 
 
 @kernel

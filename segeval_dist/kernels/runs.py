@@ -5,7 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval_dist.kernels.jit import Array, i64, inlined, kernel, u64
-from segeval_dist.kernels.simd import WORD, changes, lowest_bit
+from segeval_dist.kernels.simd import WORD, changes, count_bits, lowest_bit
+
+# A word's changes are written this many at a time, spare ones too, as a loop of uneven length is mispredicted.
+BATCH = 4
 
 
 class Runs(NamedTuple):
@@ -55,7 +58,7 @@ def grown(array: Array, used: int, capacity: int) -> Array:
 @kernel
 def _encode(flat: Array, height: int, width: int, stride: int) -> tuple[Array, Array, Array]:
     starts = np.zeros(height + 1, np.uint32)
-    ends = np.empty(height * width // 32 + width, np.uint32)
+    ends = np.empty(height * width // 32 + width + BATCH, np.uint32)
     values = np.empty(ends.size, flat.dtype)
     row = 0
     while True:
@@ -63,32 +66,32 @@ def _encode(flat: Array, height: int, width: int, stride: int) -> tuple[Array, A
         count = starts[row]
         if row == height:
             return starts, ends[:count], values[:count]
-        capacity = min(8 * ends.size, height * width)
+        capacity = min(8 * ends.size, height * width + BATCH)
         ends, values = grown(ends, count, capacity), grown(values, count, capacity)
 
 
 @kernel
 def _encode_rows(flat: Array, row: int, width: int, stride: int, starts: Array, ends: Array, values: Array) -> int:
     """Encode from `row` on while there is room, and return the first row not done."""
-    count = i64(starts[row])
-    while row < starts.size - 1 and count + width <= ends.size:
-        origin = row * stride
-        for column in range(0, width - 1, WORD):
-            if origin + column + WORD < flat.size:
-                word = changes(flat, origin + column)
-            else:
-                word = _last_changes(flat, origin + column)
-            if column + WORD >= width:
-                word &= (u64(1) << u64(width - 1 - column)) - u64(1)
+    count = u64(starts[row])
+    words, firsts = np.empty(width // WORD + 2, np.uint64), np.empty(width // WORD + 2, np.uint32)
+    last = (width - 1) // WORD * WORD
+    while row < starts.size - 1 and i64(count) + width + BATCH <= ends.size:
+        origin, busy = row * stride, u64(0)
+        for column in range(0, last, WORD):
+            words[busy], firsts[busy] = (word := changes(flat, origin + column)), column + 1
+            busy += u64(word != 0)
+        word = changes(flat, origin + last) if origin + last + WORD < flat.size else _last_changes(flat, origin + last)
+        end = u64(1) << u64(width - 1 - last)
+        words[busy], firsts[busy] = word & end - u64(1) | end, last + 1
+        for index in range(busy + u64(1)):
+            word, first, at = words[index], firsts[index], count
+            count += u64(count_bits(word))
             while word:
-                last = column + lowest_bit(word)
-                ends[u64(count)] = last + 1
-                values[u64(count)] = flat[u64(origin + last)]
-                count += 1
-                word &= word - u64(1)
-        ends[count] = width
-        values[count] = flat[origin + width - 1]
-        count += 1
+                for _ in range(BATCH):
+                    ends[at], at, word = first + lowest_bit(word), at + u64(1), word & word - u64(1)
+        for run in range(u64(starts[row]), count):
+            values[run] = flat[u64(origin - 1 + ends[run])]
         row += 1
         starts[row] = count
     return row

@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 
 LANES = 16
 WORD = 64
@@ -17,19 +18,19 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrin
 
 
 class Lanes(types.Type):
-    """`LANES` integers of one width, held in registers. One-bit lanes are the answers of a comparison."""
+    """Integers of one width, held in registers. One-bit lanes are the answers of a comparison."""
 
-    def __init__(self, bits: int) -> None:
-        self.bits = bits
-        super().__init__(name=f"Lanes{bits}")
+    def __init__(self, bits: int, count: int) -> None:
+        self.bits, self.count = bits, count
+        super().__init__(name=f"Lanes{bits}x{count}")
 
 
-def _vector(bits: int, count: int = LANES) -> Any:
+def _vector(bits: int, count: int) -> Any:
     return ir.VectorType(ir.IntType(bits), count)
 
 
 def _lanes_model(manager: Any, lanes: Lanes) -> Any:
-    return extending.models.PrimitiveModel(manager, lanes, _vector(lanes.bits))
+    return extending.models.PrimitiveModel(manager, lanes, _vector(lanes.bits, lanes.count))
 
 
 extending.register_model(Lanes)(_lanes_model)
@@ -40,13 +41,13 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.bitcast(builder.gep(data, [index]), _vector(array_type.dtype.bitwidth, count).as_pointer())
 
 
-def _as_lanes(builder: Any, value: Any, bits: int) -> Any:
+def _as_lanes(builder: Any, value: Any, like: Lanes) -> Any:
     """Lanes as they are; an integer copied to every lane."""
     if isinstance(value.type, ir.VectorType):
         return value
-    resize = builder.trunc if value.type.width > bits else builder.sext
-    first = builder.insert_element(_vector(bits)(None), resize(value, ir.IntType(bits)), ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _vector(32)(None))
+    element = (builder.trunc if value.type.width > like.bits else builder.sext)(value, ir.IntType(like.bits))
+    first = builder.insert_element(_vector(like.bits, like.count)(None), element, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _vector(32, like.count)(None))
 
 
 @intrinsic
@@ -66,17 +67,47 @@ def changes(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.cttz(values[0], ir.IntType(1)(1))
+        return builder.cttz(values[0], ir.IntType(1)(0))
 
     return types.int64(types.uint64), emit
 
 
-@intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, values[0], values[1], LANES), align=1)
+def _loader(count: int) -> Callable[..., Any]:
+    def typed(_: Any, array: Any, index: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return builder.load(_address(context, builder, array, values[0], values[1], count), align=1)
 
-    return Lanes(array.dtype.bitwidth)(array, types.int64), emit
+        return Lanes(array.dtype.bitwidth, count)(array, types.int64), emit
+
+    return intrinsic(typed)
+
+
+load, load_word = _loader(LANES), _loader(WORD)
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    """One of LLVM's own functions of vectors."""
+    lanes, kind = values[0].type, ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{lanes.count}i{lanes.element.width}")
+    return builder.call(function, values)
+
+
+@intrinsic
+def smallest(_: Any, lanes: Any) -> Any:
+    """Of the lanes, taken as unsigned."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.zext(_call(builder, "vector.reduce.umin", ir.IntType(lanes.bits), *values), ir.IntType(64))
+
+    return types.int64(lanes), emit
+
+
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.ctpop(values[0])
+
+    return types.int64(types.uint64), emit
 
 
 @intrinsic
@@ -92,19 +123,19 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 def gather(_: Any, array: Any, indices: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         data = context.make_array(array)(context, builder, values[0]).data
-        lanes = _vector(array.dtype.bitwidth)(None)
+        lanes = _vector(array.dtype.bitwidth, LANES)(None)
         for lane in map(ir.IntType(32), range(LANES)):
             element = builder.load(builder.gep(data, [builder.extract_element(values[1], lane)]))
             lanes = builder.insert_element(lanes, element, lane)
         return lanes
 
-    return Lanes(array.dtype.bitwidth)(array, indices), emit
+    return Lanes(array.dtype.bitwidth, LANES)(array, indices), emit
 
 
 @intrinsic
 def widen(_: Any, lanes: Any, like: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.sext(values[0], _vector(like.bits))
+        return builder.sext(values[0], _vector(like.bits, like.count))
 
     return like(lanes, like), emit
 
@@ -112,7 +143,7 @@ def widen(_: Any, lanes: Any, like: Any) -> Any:
 @intrinsic
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.select(*values)
+        return builder.select(values[0], _as_lanes(builder, values[1], otherwise), values[2])
 
     return otherwise(mask, chosen, otherwise), emit
 
@@ -122,7 +153,7 @@ def bits(_: Any, mask: Any) -> Any:
     """A comparison's answers as a word, with the first lane's in the lowest bit."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.zext(builder.bitcast(values[0], ir.IntType(LANES)), ir.IntType(WORD))
+        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.count)), ir.IntType(WORD))
 
     return types.uint64(mask), emit
 
@@ -132,9 +163,9 @@ def _lanewise(operation: Callable[[Any, Any, Any], Any], compares: bool = False)
 
     def typed(_: Any, first: Any, second: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return operation(builder, values[0], _as_lanes(builder, values[1], first.bits))
+            return operation(builder, values[0], _as_lanes(builder, values[1], first))
 
-        return (Lanes(1) if compares else first)(first, second), emit
+        return (Lanes(1, first.count) if compares else first)(first, second), emit
 
     return intrinsic(typed)
 
@@ -143,8 +174,10 @@ plus = _lanewise(lambda builder, a, b: builder.add(a, b))
 times = _lanewise(lambda builder, a, b: builder.mul(a, b))
 shift_right = _lanewise(lambda builder, a, b: builder.ashr(a, b))
 minus = _lanewise(lambda builder, a, b: builder.sub(a, b))
-maximum = _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b))
-minimum = _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
+maximum = _lanewise(lambda builder, a, b: _call(builder, "smax", a.type, a, b))
+minimum = _lanewise(lambda builder, a, b: _call(builder, "smin", a.type, a, b))
+unsigned_minimum = _lanewise(lambda builder, a, b: _call(builder, "umin", a.type, a, b))
+capped_plus = _lanewise(lambda builder, a, b: _call(builder, "uadd.sat", a.type, a, b))
 both = _lanewise(lambda builder, a, b: builder.and_(a, b))
 either = _lanewise(lambda builder, a, b: builder.or_(a, b))
 greater = _lanewise(lambda builder, a, b: builder.icmp_signed(">", a, b), compares=True)

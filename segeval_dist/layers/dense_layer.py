@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class DenseLayer(RasterLayer):
         return stored.area > 0 and not (is_absent and raster.is_unwritten(stored))
 
     def reader(self, window: Window, stack: ExitStack) -> Callable[[Window], Any]:
-        return partial(self._read_amounts, cache(lambda: self.raster.reader(self._covering(window), stack)))
+        return partial(self._read_amounts, self._opening(window, stack))
 
     def _read_amounts(self, reader: Callable[[], Reader], block: Window) -> Amounts:
         cells, kind = self._covering(block), _working_type(self.raster.dtype)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -34,7 +35,7 @@ class Opener:
     """For one run. A vector file that many images share is read once."""
 
     def __init__(self, places: Places) -> None:
-        self._places = places
+        self._store_at = cache(partial(store_at, places=places))
         self._features: dict[Hashable, Features] = {}
         self._lock = threading.Lock()
 
@@ -47,12 +48,17 @@ class Opener:
             )
         return data
 
+    def open_soon(self, spec: LayerSpec, description: str, wants_labels: bool) -> Callable[[], Raster | Features]:
+        """Layers on a remote store are opened side by side."""
+        opening = partial(self.open, spec, description, wants_labels)
+        return self._store_at(spec.path).soon(opening) if isinstance(spec.path, str) else opening
+
     def _open(self, spec: LayerSpec, description: str, wants_labels: bool) -> Raster | Features:
         path = spec.path if isinstance(spec.path, str) else _folder_of(spec.path)
         if path is None:
             _check_keys(description, spec, "an array")
             return open_array(description, _for_array(spec, wants_labels))
-        whole = store_at(path, self._places)
+        whole = self._store_at(path)
         store, key = whole.split()
         file = None if key.endswith(".zarr") else store.find(key)
         if file is None:

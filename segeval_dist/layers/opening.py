@@ -37,8 +37,9 @@ def layer_specs(image: ImageSpec) -> dict[LayerKey, LayerSpec]:
 def open_sources(campaign: Campaign, name: str, opener: Opener) -> dict[LayerKey, Source]:
     image = campaign.images[name]
     specs, sources = layer_specs(image), dict[LayerKey, Source]()
+    opened = {key: opener.open_soon(spec, f"the {key} of image '{name}'", key != SONAR) for key, spec in specs.items()}
     for key, spec in specs.items():
-        data = opener.open(spec, f"the {key} of image '{name}'", wants_labels=key.role is not Role.SONAR)
+        data = opened[key]()
         is_further = key.role in FURTHER
         if key.role is Role.SONAR or spec.probability:
             meanings = None

@@ -63,7 +63,7 @@ class RasterLayer(Layer):
         return stored.area > 0
 
     def reader(self, window: Window, stack: ExitStack) -> Callable[[Window], Labels]:
-        return partial(self._read, cache(lambda: self.raster.reader(self._covering(window), stack)))
+        return partial(self._read, self._opening(window, stack))
 
     def facts(self) -> dict[str, Any]:
         return self.raster.facts() | {"placement": self.placement}
@@ -92,6 +92,13 @@ class RasterLayer(Layer):
         cause = f" {BLENDED}" if looks_blended(raster, error.pixel) else ""
         return InputError(f"{error} {where} outside the legend are, with their pixels: {strays}.{cause}")
 
+    def _opening(self, window: Window, stack: ExitStack) -> Callable[[], Reader]:
+        cells = self._covering(window)
+        opened = cache(lambda: self.raster.reader(cells, stack))
+        if cells.area and self.raster.reads_ahead:
+            opened()
+        return opened
+
     def _covering(self, window: Window) -> Window:
         """The raster's values that cover a window of the grid."""
         cells = window.shifted(-self.corner[0], -self.corner[1]).coarsened((self.scale, self.scale))
@@ -117,17 +124,17 @@ class RasterLayer(Layer):
         else:
             codes = np.full(valid.size, self.legend.blank, np.int32)
             codes[valid], palette = self.legend.translate(values.codes[valid])
-        if codes.min() == UNKNOWN:
+        labels = Labels(values._replace(codes=codes), palette)
+        if labels.lowest_code == UNKNOWN:
             row, column = first_pixel(values, run := int(codes.argmin()))
             raise self._outside_legend(
                 values.codes[run].item(), self._stored_pixel(cells.top + row, cells.left + column)
             )
-        runs = values._replace(codes=codes)
         if self.scale > 1 or cells.shape != block.shape:
             top = self.corner[0] + cells.top * self.scale - block.top
             left = self.corner[1] + cells.left * self.scale - block.left
-            runs = place(runs, self.scale, top, left, *block.shape, self.legend.blank)
-        return Labels(runs, palette)
+            return Labels(place(labels.runs, self.scale, top, left, *block.shape, self.legend.blank), palette)
+        return labels
 
     def _outside_legend(self, value: int | float, pixel: tuple[int, int]) -> OutsideLegend:
         is_colour = self.raster.is_colour

@@ -15,7 +15,8 @@ from segeval_dist.campaign import Campaign, Places
 from segeval_dist.campaign.sections import as_data
 from segeval_dist.campaign.settings import Settings
 from segeval_dist.campaign.writing import campaign_text
-from segeval_dist.engine.runners import Inline, Runner, Start
+from segeval_dist.engine.local import Inline
+from segeval_dist.engine.runners import Runner, Start
 from segeval_dist.engine.support import reads_sonar
 from segeval_dist.errors import InputError, RunError, suggest
 from segeval_dist.layers.dense_layer import DenseLayer

@@ -18,8 +18,8 @@ from segeval_dist import Campaign, InputError, RunError
 from segeval_dist.blocks import frontier
 from segeval_dist.engine import regions
 from segeval_dist.engine.checkpoints import Checkpoints
+from segeval_dist.engine.local import Inline
 from segeval_dist.engine.plan import make_plan
-from segeval_dist.engine.runners import Inline
 from segeval_dist.engine.steps import reduce_images, tally_images
 from segeval_dist.layers.stores.local import LocalStore
 from segeval_dist.layers.stores.s3 import S3Store
@@ -286,12 +286,11 @@ def test_damaged_checkpoints_are_computed_again(survey, tmp_path, damage):
     assert reusing(*survey)["blocks_reused"] == 64
 
 
-def test_other_code_reuses_nothing_and_may_not_work_for_this_one(survey):
+def test_other_code_reuses_nothing(survey):
     keys, checkpoints = survey
     evaluate(keys, checkpoints)
     assert evaluate(keys, replace(checkpoints, libraries=("0",)))["run"]["blocks_reused"] == 0
-    with pytest.raises(RunError, match="has other code"):
-        evaluate(keys, replace(checkpoints, code="another"))
+    assert evaluate(keys, replace(checkpoints, code="another"))["run"]["blocks_reused"] == 0
 
 
 def test_a_worker_without_the_folder_says_so_and_writes_nothing(survey, tmp_path):

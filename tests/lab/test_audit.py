@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from segeval_dist import Campaign, InputError
+from segeval_dist.engine.local import Inline
 from segeval_dist.engine.plan import make_plan
-from segeval_dist.engine.runners import Inline
 from segeval_dist.lab.audit.audit import audit
 from segeval_dist.lab.audit.decoys import with_decoys, with_reference_of
 from segeval_dist.lab.audit.rankings import read_rankings

@@ -4,8 +4,8 @@ import zarr
 
 from benchmarks import texture_libraries
 from segeval_dist import Campaign
+from segeval_dist.engine.local import Inline
 from segeval_dist.engine.plan import make_plan
-from segeval_dist.engine.runners import Inline
 from segeval_dist.lab import examples, extras
 from segeval_dist.lab.baseline.texture import FEATURES
 from segeval_dist.lab.survey import CLASSES, Scene

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from segeval_dist import Campaign
 from segeval_dist.blocks.labels import NONE
+from segeval_dist.engine.local import Inline
 from segeval_dist.engine.plan import make_plan
 from segeval_dist.engine.reduction import tally_image
-from segeval_dist.engine.runners import Inline
 from segeval_dist.window import Window
 from tests.support.helpers import patches, random_map
 

@@ -112,19 +112,25 @@ def gateway(upstream, fails):
     return http_server(Handler)
 
 
-@pytest.fixture(scope="session")
-def prefect_server(tmp_path_factory):
+@contextmanager
+def prefect_process(home):
     import segeval_dist.service  # noqa: F401  (turns telemetry off in the environment)
 
     port = free_port()
     environment = os.environ | {
-        "PREFECT_HOME": str(tmp_path_factory.mktemp("prefect")),
+        "PREFECT_HOME": str(home),
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
         "PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": "2",
     }
     with running("prefect", "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui", env=environment):
         wait_for(f"http://127.0.0.1:{port}/api/health")
         yield f"http://127.0.0.1:{port}/api"
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory):
+    with prefect_process(tmp_path_factory.mktemp("prefect")) as address:
+        yield address
 
 
 @pytest.fixture(scope="session")
@@ -160,15 +166,21 @@ def postgres():
             process.wait()
 
 
-@pytest.fixture(scope="session")
-def minio(tmp_path_factory):
+@contextmanager
+def minio_server(folder):
     """An S3 server that checks keys. They are `MINIO_KEYS`."""
-    address, folder = f"127.0.0.1:{free_port()}", tmp_path_factory.mktemp("minio")
+    address = f"127.0.0.1:{free_port()}"
     settings = dict(zip(("MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD"), MINIO_KEYS.values(), strict=True))
     settings |= dict.fromkeys(("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"), "off") | {"HOME": str(folder)}
     with started(program("minio"), "server", folder / "data", "--address", address, env=os.environ | settings):
         wait_for(f"http://{address}/minio/health/cluster")
         yield f"http://{address}"
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with minio_server(tmp_path_factory.mktemp("minio")) as address:
+        yield address
 
 
 @pytest.fixture(scope="session")
@@ -205,29 +217,29 @@ def bucket(s3_server, monkeypatch):
     return Bucket(s3_server)
 
 
+def _dask(*arguments, **variables):
+    environment = os.environ | {"DASK_CONFIG": str(ROOT / "deploy/dask.yaml")} | variables
+    return running("dask", *arguments, "--dashboard-address", "127.0.0.1:0", "--no-dashboard", env=environment)
+
+
+def dask_scheduler(address, **variables):
+    return _dask("scheduler", "--host", address, **variables)
+
+
+def dask_worker(address, *options, **variables):
+    return _dask("worker", address, "--host", "127.0.0.1", "--nthreads", 1, "--no-nanny", *options, **variables)
+
+
 @contextmanager
 def dask_cluster(workers, scheme="tcp", **variables):
     """`dask scheduler` and `dask worker` processes. Yields the scheduler's address."""
     from distributed import Client
 
     address = f"{scheme}://127.0.0.1:{free_port()}"
-    loopback = ("--dashboard-address", "127.0.0.1:0", "--no-dashboard")
-    environment = os.environ | {"DASK_CONFIG": str(ROOT / "deploy/dask.yaml")} | variables
     with ExitStack() as stack:
-        stack.enter_context(running("dask", "scheduler", "--host", address, *loopback, env=environment))
+        stack.enter_context(dask_scheduler(address, **variables))
         for _ in range(workers):
-            worker = (
-                "dask",
-                "worker",
-                address,
-                "--host",
-                "127.0.0.1",
-                "--nthreads",
-                1,
-                "--no-nanny",
-                *loopback,
-            )
-            stack.enter_context(running(*worker, env=environment))
+            stack.enter_context(dask_worker(address, **variables))
         with Client(address, timeout=90, set_as_default=False) as client:
             if workers:
                 client.wait_for_workers(workers, timeout=90)

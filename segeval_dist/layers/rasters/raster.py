@@ -64,6 +64,11 @@ class Raster(ABC):
     def reader(self, window: Window, stack: ExitStack) -> Reader:
         """For parts of this window, best asked for in reading order. The stack closes what it opens."""
 
+    @property
+    def reads_ahead(self) -> bool:
+        """Whether making a reader only starts its requests, and so is best done early."""
+        return False
+
     def cut(self, window: Window) -> Self:
         """A copy that holds only what this window needs, to be sent to a worker."""
         return self
@@ -94,6 +99,10 @@ class Derived(Raster):
     @classmethod
     def of(cls, source: Raster, **changes: Any) -> Self:
         return cls(source=source, **{field.name: getattr(source, field.name) for field in fields(Raster)} | changes)
+
+    @property
+    def reads_ahead(self) -> bool:
+        return self.source.reads_ahead
 
     def cut(self, window: Window) -> Self:
         return replace(self, source=self.source.cut(window))

@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple, Self
@@ -16,6 +18,7 @@ from segeval_dist.layers.rasters.zarr_codecs import Decoder, Json, v2_decoder, v
 from segeval_dist.layers.stores.store import Span, Store, Stored
 
 Index = tuple[int, ...]
+Contents = dict[Index, Callable[[], bytes]]
 
 _ABSENT = 2**64 - 1
 # Chunks of one shard that lie closer than this are fetched in one request.
@@ -67,23 +70,23 @@ class Chunks:
         wanted = product(*(range(low, high + 1) for low, high in zip(first, last, strict=True)))
         return {file: self.files[file] for file in wanted if file in self.files}
 
-    def fetch(self, wanted: Iterable[Index]) -> dict[Index, bytes]:
-        """The stored bytes of those chunks that were written."""
-        by_file = defaultdict(list)
-        for chunk in wanted:
-            if (file := self.files.get(self.file_of(chunk))) is not None:
-                by_file[file].append(chunk)
-        if self.sharding is None:
-            contents = self.store.read([Span.whole(file) for file in by_file])
-            return {chunks[0]: content for chunks, content in zip(by_file.values(), contents, strict=True)}
-        spans = dict(self._locate_in_shards(by_file, self.sharding))
-        requests = _coalesce(spans)
-        contents = self.store.read([span for span, _ in requests])
-        return {
-            chunk: content[spans[chunk].start - request.start : spans[chunk].stop - request.start]
-            for (request, chunks), content in zip(requests, contents, strict=True)
-            for chunk in chunks
-        }
+    def request(self, wanted: Iterable[Index], stack: ExitStack) -> Callable[[], Contents]:
+        """Returns at once. Its answer has those chunks that were written."""
+        files = {chunk: file for chunk in wanted if (file := self.files.get(self.file_of(chunk)))}
+        if self.sharding is not None and files:
+            return self.store.soon(partial(self._request_in_shards, files, self.sharding, stack))
+        contents = {chunk: self.store.request(Span.whole(file), stack) for chunk, file in files.items()}
+        return lambda: contents
+
+    def _request_in_shards(self, files: dict[Index, Stored], sharding: Sharding, stack: ExitStack) -> Contents:
+        by_file, contents = defaultdict(list), Contents()
+        for chunk, file in files.items():
+            by_file[file].append(chunk)
+        spans = dict(self._locate_in_shards(by_file, sharding))
+        for span, chunks in _coalesce(spans):
+            answer = cache(self.store.request(span, stack))
+            contents |= {chunk: partial(_part_of, answer, span, spans[chunk]) for chunk in chunks}
+        return contents
 
     def decode(self, chunk: Index, content: bytes, reuse_buffer: bool) -> Array:
         try:
@@ -150,6 +153,10 @@ def _index_files(store: Store, prefix: str, separator: str, axes: int) -> dict[I
             f"'{prefix}{separator.join('0' * axes)}'. Correct the separator in the metadata."
         )
     return files
+
+
+def _part_of(answer: Callable[[], bytes], whole: Span, part: Span) -> bytes:
+    return answer()[part.start - whole.start : part.stop - whole.start]
 
 
 def _coalesce(spans: dict[Index, Span]) -> list[tuple[Span, list[Index]]]:

@@ -1,6 +1,7 @@
 """Finds the array in a Zarr store, plain or written by xarray or as OME-Zarr, and its coordinates."""
 
 import json
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -133,7 +134,8 @@ def _coordinates(store: Store, length: int) -> Array | None:
         return None
     array, stored = _open_chunks(node)
     whole = (slice(0, length),)
-    return ChunkReader(stored, whole, np.array(array.fill_value or 0, array.dtype), 0).read(whole).copy()
+    with ExitStack() as stack:
+        return ChunkReader(stored, whole, np.array(array.fill_value or 0, array.dtype), 0, stack).read(whole).copy()
 
 
 def _pyramid_georef(pyramid: Json, key: str, plane: Plane) -> Georef | None:

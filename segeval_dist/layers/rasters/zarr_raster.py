@@ -24,6 +24,10 @@ class ZarrRaster(Raster):
     def cut(self, window: Window) -> Self:
         return replace(self, stored=replace(self.stored, files=self._files(window) if window.area else {}))
 
+    @property
+    def reads_ahead(self) -> bool:
+        return self.stored.store.is_remote
+
     def confirm(self) -> None:
         self.stored.confirm()
 
@@ -31,9 +35,8 @@ class ZarrRaster(Raster):
         return not self._files(window)
 
     def reader(self, window: Window, stack: ExitStack) -> Reader:
-        chunks = ChunkReader(
-            self.stored, self.plane.slices(window), np.array(self.fill or 0, self.dtype), self.plane.rows
-        )
+        fill = np.array(self.fill or 0, self.dtype)
+        chunks = ChunkReader(self.stored, self.plane.slices(window), fill, self.plane.rows, stack)
         return lambda part: Pixels(self.plane.arrange(chunks.read(self.plane.slices(part))))
 
     def facts(self) -> dict[str, Any]:
@@ -46,9 +49,9 @@ class ZarrRaster(Raster):
 class ChunkReader:
     """Decodes each chunk of a selection once, and keeps it only while later parts need it."""
 
-    def __init__(self, stored: Chunks, whole: Slices, fill: Array, row_axis: int) -> None:
+    def __init__(self, stored: Chunks, whole: Slices, fill: Array, row_axis: int, stack: ExitStack) -> None:
         self._stored, self._whole, self._fill, self._row_axis = stored, whole, fill, row_axis
-        self._contents = stored.fetch(product(*_touched(whole, stored)))
+        self._contents = stored.request(product(*_touched(whole, stored)), stack)
         self._kept: dict[Index, Array] = {}
 
     def read(self, part: Slices) -> Array:
@@ -56,7 +59,7 @@ class ChunkReader:
         first_row = ranges[self._row_axis].start
         self._kept = {chunk: kept for chunk, kept in self._kept.items() if chunk[self._row_axis] >= first_row}
         touched = list(product(*ranges))
-        if not any(chunk in self._contents for chunk in touched):
+        if not any(chunk in self._contents() for chunk in touched):
             return np.broadcast_to(self._fill, shape)
         if len(touched) == 1:
             return self._piece(touched[0], part)[1]
@@ -75,11 +78,11 @@ class ChunkReader:
             in_part.append(slice(start - wanted.start, stop - wanted.start))
             in_chunk.append(slice(start - origin, stop - origin))
             needed_later |= min(origin + size, whole.stop) > stop
-        if chunk not in self._contents:
+        if chunk not in self._contents():
             return tuple(in_part), self._fill
         values = self._kept.pop(chunk, None)
         if values is None:
-            values = self._stored.decode(chunk, self._contents[chunk], reuse_buffer=not needed_later)
+            values = self._stored.decode(chunk, self._contents()[chunk](), reuse_buffer=not needed_later)
         if needed_later:
             self._kept[chunk] = values
         return tuple(in_part), values[tuple(in_chunk)]

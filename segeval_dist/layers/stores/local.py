@@ -3,8 +3,9 @@
 import os
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from stat import S_ISDIR
 
@@ -53,8 +54,8 @@ class LocalStore(Store):
         except OSError as error:
             raise _unreadable(error) from None
 
-    def read(self, spans: Sequence[Span]) -> list[bytes]:
-        return [self._read(span) for span in spans]
+    def request(self, span: Span, stack: ExitStack) -> Callable[[], bytes]:
+        return partial(self._read, span)
 
     def create(self) -> None:
         try:

@@ -4,26 +4,41 @@ import asyncio
 import os
 import posixpath
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from segeval_dist.campaign.places import Access
-from segeval_dist.errors import InputError, RunError
-from segeval_dist.layers.stores.store import Dated, Span, Store, Stored
+from segeval_dist.errors import ClusterLost, InputError, RunError
+from segeval_dist.layers.stores.store import Answer, Dated, Span, Store, Stored
 
-CONNECTIONS = 32
+CONNECTIONS = 64
 ATTEMPTS = 3
 # A request is given up after this long, plus a second for each 100 kB.
 DEADLINE_SECONDS = 60
 
 Item = TypeVar("Item")
-Answer = TypeVar("Answer")
+
+_pending: set[Future[Any]] = set()
+
+
+@contextmanager
+def dropping_requests() -> Iterator[None]:
+    """On Ctrl-C, so that no thread waits any longer for a store that hangs."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        for future in _pending.copy():
+            future.cancel()
+        raise
 
 
 @dataclass(frozen=True)
 class S3Store(Store):
     access: Access
+    is_remote: ClassVar[bool] = True
 
     def listing(self) -> list[Stored]:
         return self.starting_with("")
@@ -67,8 +82,11 @@ class S3Store(Store):
 
         return self._run_each(fetch, keys)
 
-    def read(self, spans: Sequence[Span]) -> list[bytes]:
-        return self._run_each(self._get_span, spans)
+    def request(self, span: Span, stack: ExitStack) -> Callable[[], bytes]:
+        return self._start(partial(self._get_span, span), stack)
+
+    def soon(self, work: Callable[[], Answer]) -> Callable[[], Answer]:
+        return _waiters().submit(work).result
 
     def create(self) -> None:
         pass
@@ -129,22 +147,36 @@ class S3Store(Store):
         return bucket, posixpath.normpath(f"{name}_")[:-1] if ".." in name.split("/") else name
 
     def _run_each(self, request: Callable[[Item], Awaitable[Answer]], items: Iterable[Item]) -> list[Answer]:
-        async def run_all() -> list[Answer]:
-            turns = asyncio.Semaphore(CONNECTIONS)
-
-            async def in_turn(item: Item) -> Answer:
-                async with turns:
-                    return await request(item)
-
-            return await asyncio.gather(*map(in_turn, items))
-
-        return self._run(run_all)
+        with ExitStack() as stack:
+            return [answer() for answer in [self._start(partial(request, item), stack) for item in items]]
 
     def _run(self, request: Callable[[], Awaitable[Answer]]) -> Answer:
+        with ExitStack() as stack:
+            return self._start(request, stack)()
+
+    def _start(self, request: Callable[[], Awaitable[Answer]], stack: ExitStack) -> Callable[[], Answer]:
+        async def in_turn() -> Answer:
+            async with file_system.turns:
+                return await request()
+
+        def answer() -> Answer:
+            with self._explained():
+                return future.result()
+
+        file_system = _file_system(self.access)
+        _pending.add(future := asyncio.run_coroutine_threadsafe(in_turn(), file_system.loop))
+        future.add_done_callback(_pending.discard)
+        stack.callback(future.cancel)
+        return answer
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         from botocore.exceptions import NoCredentialsError, ParamValidationError, ProfileNotFound
 
         try:
-            return asyncio.run_coroutine_threadsafe(request(), _file_system(self.access).loop).result()  # type: ignore[arg-type]
+            yield
+        except CancelledError:
+            raise ClusterLost("The run was stopped.") from None
         except RunError:
             raise
         except (NoCredentialsError, ProfileNotFound, PermissionError) as error:
@@ -165,6 +197,11 @@ def _code(error: BaseException) -> str | None:
     return code
 
 
+@cache
+def _waiters() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(CONNECTIONS)
+
+
 def _file_system(access: Access) -> Any:
     return _connect(access, tuple((name, os.environ[name]) for name in os.environ if name.startswith("AWS_")))
 
@@ -178,10 +215,12 @@ def _connect(access: Access, environment: tuple[tuple[str, str], ...]) -> Any:
         anon=access.anonymous,
         endpoint_url=access.endpoint,
         client_kwargs={"region_name": access.region} if access.region else {},
-        config_kwargs={"max_pool_connections": 4 * CONNECTIONS, "retries": {"total_max_attempts": ATTEMPTS}},
+        config_kwargs={"max_pool_connections": CONNECTIONS, "retries": {"total_max_attempts": ATTEMPTS}},
         skip_instance_cache=True,
         use_listings_cache=False,
         **({"profile": access.profile} if access.profile else {}),
     )
     file_system.retries = 2
+    # A request's deadline starts only when its turn has come.
+    file_system.turns = asyncio.Semaphore(CONNECTIONS)
     return file_system

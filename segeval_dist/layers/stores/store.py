@@ -2,11 +2,15 @@
 
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from functools import cache
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from segeval_dist.errors import RunError
+
+Answer = TypeVar("Answer")
 
 
 class Stored(NamedTuple):
@@ -36,6 +40,8 @@ class Span(NamedTuple):
 @dataclass(frozen=True)
 class Store(ABC):
     root: str
+    # Whether a request is mostly waiting, so that it pays to make several at once, and early.
+    is_remote: ClassVar[bool] = False
 
     @abstractmethod
     def listing(self) -> list[Stored]:
@@ -50,8 +56,16 @@ class Store(ABC):
         """A file as it is at this moment, or None if there is no such file."""
 
     @abstractmethod
+    def request(self, span: Span, stack: ExitStack) -> Callable[[], bytes]:
+        """Returns at once. Its answer fails if the file is no longer as listed, and is dropped with the stack."""
+
     def read(self, spans: Sequence[Span]) -> list[bytes]:
-        """Fails if a file is no longer the one that was listed."""
+        with ExitStack() as stack:
+            return [answer() for answer in [self.request(span, stack) for span in spans]]
+
+    def soon(self, work: Callable[[], Answer]) -> Callable[[], Answer]:
+        """For work that waits on this store. A remote one starts it now, and a local one when it is asked for."""
+        return cache(work)
 
     @abstractmethod
     def documents(self, keys: Sequence[str]) -> list[bytes | None]:
