@@ -57,7 +57,7 @@ class Frontier:
         # A revisit names its block a second time, which takes it off the list.
         deferred = reduce(xor, (part.deferred for part in parts))
         queries = Points.concatenate([part.queries for part in parts])
-        return cls(targets[order], ledger, queries[queries.reading_keys().argsort(kind="stable")], deferred)
+        return cls(targets[order], ledger, queries.in_reading_order(), deferred)
 
     def advance(self, frame: Frame, record: Record) -> tuple["Frontier", Array, Array]:
         """Settle what the frame allows. Also return these targets' ledger, and which of them stay open."""

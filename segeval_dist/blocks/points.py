@@ -12,14 +12,16 @@ from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.nearest import Tree, build_tree, search
 from segeval_dist.kernels.simd import LANES
 from segeval_dist.kernels.sweep import LEFT_OVER, MOST_SIDE, sweep
-from segeval_dist.kernels.zorder import z_order
+from segeval_dist.kernels.zorder import ZOrder, z_order
 from segeval_dist.window import Window
 
+# With more queries than this to a target, most are far from any, and packets of them walk a tree faster than a sweep.
+CROWDED = 2
 _UNREACHED = {kind: np.repeat(np.array([np.iinfo(kind).max, -1], kind), LANES) for kind in (np.int32, np.int64)}
 
 
 class Matches(NamedTuple):
-    """For each query: its place, its nearest target and the squared distance."""
+    """For each query, in no particular order: its place, its nearest target and the squared distance."""
 
     rows: Array
     columns: Array
@@ -27,7 +29,7 @@ class Matches(NamedTuple):
     distances: Array
 
     def queries(self, index: Array) -> "Points":
-        return Points(self.rows[index], self.columns[index], np.zeros(index.size, np.uint8))
+        return Points(self.rows[index], self.columns[index], np.zeros(index.size, np.uint8)).in_reading_order()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,15 +56,22 @@ class Points:
         return Points(self.rows[index], self.columns[index], self.grades[index])
 
     def __reduce__(self) -> tuple[type["Points"], tuple[Array, Array, Array]]:
-        # The tree is cheaper to build again than to send.
+        # The sorted copy and the tree are cheaper to build again than to send.
         return Points, (self.rows, self.columns, self.grades)
 
     def reading_keys(self) -> Array:
         return np.asarray(self.rows.astype(np.int64) << 32 | self.columns)
 
     @cached_property
+    def _order(self) -> ZOrder:
+        return z_order(self.rows, self.columns)
+
+    @cached_property
     def _tree(self) -> Tree:
-        return build_tree(z_order(self.rows, self.columns))
+        return build_tree(self._order)
+
+    def in_reading_order(self) -> "Points":
+        return self[self.reading_keys().argsort(kind="stable")]
 
     @cached_property
     def _matches(self) -> WeakKeyDictionary["Points", Matches]:
@@ -75,13 +84,14 @@ class Points:
         return self._matches[queries]
 
     def _search(self, queries: "Points", window: Window) -> Matches:
-        if max(window.shape) > MOST_SIDE:
-            nearest, distances = np.full(len(queries), LEFT_OVER, np.int32), np.empty(len(queries), np.int64)
-        else:
-            nearest, distances = sweep(self.rows, self.columns, queries.rows, queries.columns, window[:])
+        is_small = max(window.shape) <= MOST_SIDE
+        if not is_small or len(queries) > CROWDED * len(self):
+            order, count = queries._order, len(queries)
+            found = search(self._tree, order, _UNREACHED[np.int32 if is_small else np.int64])
+            return Matches(order.rows[:count], order.columns[:count], *found)
+        nearest, distances = sweep(self.rows, self.columns, queries.rows, queries.columns, window[:])
         if nearest.min(initial=0) == LEFT_OVER:
-            rest = np.flatnonzero(nearest == LEFT_OVER)
-            order = z_order(queries.rows[rest], queries.columns[rest])
+            order = queries[rest := np.flatnonzero(nearest == LEFT_OVER)]._order
             rest = rest[order.origins]
-            nearest[rest], distances[rest] = search(self._tree, order, _UNREACHED[distances.dtype.type])
+            nearest[rest], distances[rest] = search(self._tree, order, _UNREACHED[np.int32])
         return Matches(queries.rows, queries.columns, nearest, distances)

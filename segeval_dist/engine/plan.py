@@ -13,12 +13,13 @@ from segeval_dist.campaign import Campaign, Rules
 from segeval_dist.engine.checkpoints import Checkpoints
 from segeval_dist.engine.sizes import Sizes, choose_sizes
 from segeval_dist.engine.support import Support, check_request, check_support, images_to_score, reads_sonar
-from segeval_dist.engine.threads import map_on_threads
+from segeval_dist.engine.threads import map_while_waiting
 from segeval_dist.errors import InputError
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.opening import open_image
 from segeval_dist.layers.patterns import expand
+from segeval_dist.layers.stores.s3 import dropping_requests
 from segeval_dist.measures import FAMILIES
 from segeval_dist.measures.overlap import OTHER_TILES, OVERLAP
 from segeval_dist.measures.sketch import SKETCH
@@ -27,7 +28,7 @@ from segeval_dist.window import Cells, Window, step_for
 MAX_BLOCK = 8192
 # How many far boundary points one image's blocks may hand on in all; see `blocks.frontier`.
 FAR_POINTS = 2_000_000
-OPENING_THREADS = 8
+OPENING_THREADS = 16
 # Intervals resample cells, unless there are so many images that they can resample those. Short of that, an image's
 # cells do not depend on the others, or a new image would outdate their checkpoints.
 MOST_CELLS, LEAST_CELL_SIDE, MANY_IMAGES = 144, 64, 64
@@ -136,7 +137,8 @@ def make_plan(campaign: Campaign, block: int | None = None, checkpoints: Checkpo
     check_request(campaign)
     campaign, rules = expand(campaign), campaign.rules
     opening = partial(open_image, campaign, opener=Opener(campaign.places), with_sonar=reads_sonar(campaign))
-    images = map_on_threads(opening, images_to_score(campaign), OPENING_THREADS)
+    with dropping_requests():
+        images = map_while_waiting(opening, images_to_score(campaign), OPENING_THREADS)
     support = check_support(campaign, images)
     jobs = {
         image.name: replace(

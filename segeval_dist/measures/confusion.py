@@ -1,5 +1,6 @@
 """The confusion family: a matrix weighted by the experts' certainty (Martin 2006), and its rates."""
 
+from collections.abc import Sequence
 from math import lcm
 from typing import Any
 
@@ -95,10 +96,40 @@ BATCH_ENTRIES = 1 << 22
 
 
 def score(scope: Scope) -> dict[str, Any]:
-    return score_overlap(Overlap.stack(scope.of(OVERLAP).values()), scope)
+    return score_many([scope])[0]
 
 
 def score_overlap(overlap: Overlap, scope: Scope) -> dict[str, Any]:
+    return score_overlaps([(overlap, scope)])[0]
+
+
+def score_many(scopes: Sequence[Scope]) -> list[dict[str, Any]]:
+    return score_overlaps([(Overlap.stack(scope.of(OVERLAP).values()), scope) for scope in scopes])
+
+
+def score_overlaps(tables: Sequence[tuple[Overlap, Scope]]) -> list[dict[str, Any]]:
+    """Many at once, which costs little more than one. The scopes have the same classes."""
+    if not tables:
+        return []
+    each, matrices = zip(*(_sums(*table) for table in tables), strict=True)
+    sums, names = Sums(*map(np.array, zip(*each, strict=True))), tables[0][1].classes.values()
+    by_class = class_rates(sums)
+    overall, rates = (
+        {key: np.where(values == values, values, np.array(None)).tolist() for key, values in own.items()}
+        for own in (overall_rates(sums, by_class), by_class)
+    )
+    return [
+        {
+            "scores": {key: own[row] for key, own in overall.items()},
+            "per_class": {name: {key: own[row][at] for key, own in rates.items()} for at, name in enumerate(names)},
+            "confusion": matrix,
+        }
+        for row, matrix in enumerate(matrices)
+    ]
+
+
+def _sums(overlap: Overlap, scope: Scope) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """A row of each of `Sums`, and the matrices."""
     rules, size = scope.rules, len(scope.classes) + 1
     scored = overlap.scored(rules)
     entries = (scored.keys[:, GRADE] - 1) * size**2 + _entries(scored, scope)
@@ -108,26 +139,17 @@ def score_overlap(overlap: Overlap, scope: Scope) -> dict[str, Any]:
         for column in scored.counts.T
     )
     denominator = lcm(*(weight.denominator for weight in rules.weights))
-    weights = np.array([int(weight * denominator) for weight in rules.weights], object)
-    weighted, pixels = np.tensordot(np.array(rules.weights, np.float64), counts, 1) / rules.tile**2, counts.sum(axis=0)
-    mistaken = np.nan_to_num(share(weighted, weighted.sum(axis=1, keepdims=True)))
+    weights = np.array([weight.numerator * denominator // weight.denominator for weight in rules.weights], object)
+    weighted = np.einsum("g,gdp->dp", np.array(rules.weights, np.float64), counts) / rules.tile**2
+    pixels, totals = counts.sum(axis=0), weighted.sum(axis=1, keepdims=True)
+    mistaken = weighted / np.where(totals, totals, 1)
     np.fill_diagonal(mistaken, 0)
     by_grade = counts.diagonal(axis1=1, axis2=2), counts.sum(axis=2), counts.sum(axis=1)
     in_mixed = np.array([mixed.trace(axis1=1, axis2=2), mixed.sum(axis=(1, 2))]).T
-    right, drawn, predicted, in_mixed = ((weights @ own.astype(object))[None] for own in (*by_grade, in_mixed))
+    right, drawn, predicted, in_mixed = (weights @ own.astype(object) for own in (*by_grade, in_mixed))
     unweighted, covered = [pixels.trace(), pixels.sum()], [pixels[:, :-1].sum(), overlap.counts[:, 0].sum()]
-    sums = Sums(
-        right, drawn, predicted, mistaken.sum(axis=0)[None], in_mixed, np.array([unweighted]), np.array([covered])
-    )
-    by_class = class_rates(sums)
-    columns = {key: _listed(values[0]) for key, values in by_class.items()}
-    return {
-        "scores": {key: _listed(values)[0] for key, values in overall_rates(sums, by_class).items()},
-        "per_class": {
-            name: {key: own[at] for key, own in columns.items()} for at, name in enumerate(scope.classes.values())
-        },
-        "confusion": {"weighted": weighted[:-1].tolist(), "pixels": pixels[:-1].tolist()},
-    }
+    matrices = {"weighted": weighted[:-1].tolist(), "pixels": pixels[:-1].tolist()}
+    return (right, drawn, predicted, mistaken.sum(axis=0), in_mixed, unweighted, covered), matrices
 
 
 def _entries(overlap: Overlap, scope: Scope) -> Array:
@@ -136,10 +158,6 @@ def _entries(overlap: Overlap, scope: Scope) -> Array:
     order = known.argsort()
     drawn, predicted = order[known[order].searchsorted(overlap.keys[:, :2])].T
     return np.asarray(drawn * known.size + predicted)
-
-
-def _listed(values: Array) -> list[float | None]:
-    return [value if value == value else None for value in values.tolist()]
 
 
 def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
@@ -201,4 +219,5 @@ FAMILY = Family(
     (OVERLAP,),
     score,
     resample,
+    score_many=score_many,
 )

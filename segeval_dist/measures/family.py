@@ -115,6 +115,7 @@ class Family:
     # Its scores in each draw of the bootstrap. One that it leaves out gets no interval.
     resample: Callable[[Scope, Draws], Mapping[Key, Resampled]] | None = None
     of_models: bool = True  # else `score` gives a part of the result by itself
+    score_many: Callable[[Sequence[Scope]], list[dict[str, Any]]] | None = None  # where that is faster than one by one
 
     @property
     def needs(self) -> Needs:

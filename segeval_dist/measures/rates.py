@@ -26,6 +26,8 @@ class Sums(NamedTuple):
 
 def share(part: Any, whole: Any) -> Array:
     undefined = whole == 0
+    if not np.any(undefined):
+        return np.asarray(part / whole, np.float64)
     return np.asarray(np.where(undefined, np.nan, part / np.where(undefined, 1, whole)), np.float64)
 
 

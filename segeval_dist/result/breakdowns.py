@@ -10,7 +10,7 @@ import numpy as np
 
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.measures import SCORES
-from segeval_dist.measures.confusion import score_overlap
+from segeval_dist.measures.confusion import score_overlap, score_overlaps
 from segeval_dist.measures.family import Scope
 from segeval_dist.measures.overlap import OTHER_TILES, OVERLAP, PLACE, ZONE, Overlap
 
@@ -38,26 +38,22 @@ def sensitivity(scopes: Mapping[str, Scope], schemes: Mapping[str, Sequence[Frac
         "surest only": [first, *[Fraction(0)] * (len(rules.weights) - 1)],
     }
     overlaps = {model: Overlap.stack(scope.of(OVERLAP).values()).without_cells() for model, scope in scopes.items()}
-    grades = {
-        name: {"weights": list(map(float, weights))} | _outcome(scopes, overlaps, weights=tuple(weights))
-        for name, weights in (usual | dict(schemes)).items()
-    }
     others = {model: Overlap.stack(scope.of(OTHER_TILES).values()) for model, scope in scopes.items()}
-    tiles = {
-        str(tile): _outcome(
-            scopes, {model: own.where(own.keys[:, PLACE] == tile) for model, own in others.items()}, tile=tile
-        )
+    weightings = usual | dict(schemes)
+    cases = [(overlaps, replace(rules, weights=tuple(weights))) for weights in weightings.values()] + [
+        ({model: own.where(own.keys[:, PLACE] == tile) for model, own in others.items()}, replace(rules, tile=tile))
         for tile in rules.other_tiles
+    ]
+    tables = [(own[model], scope._replace(rules=changed)) for own, changed in cases for model, scope in scopes.items()]
+    scored = iter(score_overlaps(tables))
+    outcomes = (_ranked({model: next(scored)["scores"] for model in scopes}) for _ in cases)
+    return {
+        "grades": {name: {"weights": list(map(float, own))} | next(outcomes) for name, own in weightings.items()},
+        "tiles": {str(tile): next(outcomes) for tile in rules.other_tiles},
     }
-    return {"grades": grades, "tiles": tiles}
 
 
-def _outcome(scopes: Mapping[str, Scope], overlaps: Mapping[str, Overlap], **changes: Any) -> Json:
-    scores = {
-        model: score_overlap(overlaps[model], scope._replace(rules=replace(scope.rules, **changes)))["scores"]
-        for model, scope in scopes.items()
-    }
-
+def _ranked(scores: Mapping[str, Json]) -> Json:
     def ranked(key: str) -> list[str]:
         defined = [model for model in scores if scores[model][key] is not None]
         return sorted(defined, key=lambda model: abs(scores[model][key] - SCORES[key].best))

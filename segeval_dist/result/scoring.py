@@ -68,17 +68,22 @@ class Scorer:
         return Scope(grouped, self.classes, self.rules, self.metres)
 
     def section(self, scope: Scope, families: Sequence[str] | None = None) -> Json:
-        section: Json = {"scores": {}, "per_class": {}}
+        return self._sections([scope], families)[0]
+
+    def _sections(self, scopes: Sequence[Scope], families: Sequence[str] | None = None) -> list[Json]:
+        sections: list[Json] = [{"scores": {}, "per_class": {}} for _ in scopes]
         for family in (FAMILIES[name] for name in (self.families if families is None else families)):
             if not family.of_models:
                 continue
-            part = family.score(scope)
-            scores = part.pop("scores", {})
-            section["scores"] |= {score.key: scores.get(score.key) for score in family.scores if not score.per_class}
-            for name, rates in part.pop("per_class", {}).items():
-                section["per_class"].setdefault(name, {}).update(rates)
-            section |= part
-        return section
+            keys = [score.key for score in family.scores if not score.per_class]
+            parts = family.score_many(scopes) if family.score_many else map(family.score, scopes)
+            for section, part in zip(sections, parts, strict=True):
+                scores = part.pop("scores", {})
+                section["scores"] |= {key: scores.get(key) for key in keys}
+                for name, rates in part.pop("per_class", {}).items():
+                    section["per_class"].setdefault(name, {}).update(rates)
+                section |= part
+        return sections
 
     @cached_property
     def metres(self) -> dict[str, float]:
@@ -94,9 +99,10 @@ class Scorer:
             for (image, expert), tally in tallies.items():
                 for group in (by_image[image], *([by_expert[expert]] if expert else [])):
                     group[tallier][image, expert] = tally
-        section = self.section(scope)
+        parts = (scope._replace(tallies=group) for group in (*by_image.values(), *by_expert.values()))
+        section = next(sections := iter(self._sections([scope, *parts])))
         for key, groups in (("by_image", by_image), ("by_expert", by_expert)):
-            section[key] = {name: self.section(scope._replace(tallies=group)) for name, group in groups.items()}
+            section[key] = {name: next(sections) for name in groups}
         if "confusion" in self.families and any(image.zones is not None for image in own.values()):
             section["by_zone"] = by_zone(scope, {name: image.zones or {} for name, image in own.items()})
         return section

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from segeval_dist.errors import InputError
 from segeval_dist.layers.geo import Georef
 from segeval_dist.layers.rasters.gdal_files import GdalFiles
 from segeval_dist.layers.rasters.pictures import check_png, refuse_lossy, refuse_rotated
-from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader
+from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader, refuse_large_chunk
 from segeval_dist.layers.stores.store import Store, Stored
 from segeval_dist.window import Window
 
@@ -71,10 +72,13 @@ def open_gdal(store: Store, file: Stored, spec: LayerSpec, wants_labels: bool) -
         indexes = _indexes(files.name, dataset, spec, wants_labels)
         first = indexes if isinstance(indexes, int) else indexes[0]
         palette = dataset.colormap(first) if dataset.colorinterp[first - 1] is ColorInterp.palette else {}
+        dtype = np.dtype(dataset.dtypes[first - 1].replace("complex_int16", "complex64"))
+        together = dataset.count if structure.get("INTERLEAVE") == "PIXEL" else 1
+        refuse_large_chunk(files.name, prod(dataset.block_shapes[first - 1]) * dtype.itemsize * together)
         return GdalRaster(
             name=files.name,
             shape=dataset.shape,
-            dtype=np.dtype(dataset.dtypes[first - 1].replace("complex_int16", "complex64")),
+            dtype=dtype,
             # A PNG can only be decoded from its start.
             chunks=dataset.shape if dataset.driver == "PNG" else dataset.block_shapes[first - 1],
             georef=georef,

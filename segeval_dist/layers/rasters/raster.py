@@ -10,10 +10,21 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import Runs, encode, masked
 from segeval_dist.layers.geo import Georef
 from segeval_dist.window import Shape, Window
+
+MOST_CHUNK_BYTES = 2 << 30
+
+
+def refuse_large_chunk(name: str, size: int) -> None:
+    if size > MOST_CHUNK_BYTES:
+        raise InputError(
+            f"{name}: each of its chunks or strips is {size / 2**30:,.1f} GiB once decoded, and the most is "
+            f"{MOST_CHUNK_BYTES >> 30} GiB. Write it again in chunks of about 2048 × 2048."
+        )
 
 
 def native_type(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
+from segeval_dist.layers.rasters.raster import refuse_large_chunk
 from segeval_dist.layers.rasters.zarr_codecs import Decoder, Json, v2_decoder, v3_decoder
 from segeval_dist.layers.stores.store import Span, Store, Stored
 
@@ -51,6 +52,9 @@ class Chunks:
             default = keys["name"] == "default"
             separator = keys.get("configuration", {}).get("separator", "/" if default else ".")
             prefix = f"c{separator}" if default else ""
+        if not all(decoder.shape):
+            raise ValueError("its chunks are empty")
+        refuse_large_chunk(store.root, max(decoder.size, sharding.index_size if sharding else 0))
         naming = prefix, separator, len(decoder.shape)
         return cls(store, decoder, sharding, _index_files(store, *naming), naming)
 
@@ -75,7 +79,7 @@ class Chunks:
         files = {chunk: file for chunk in wanted if (file := self.files.get(self.file_of(chunk)))}
         if self.sharding is not None and files:
             return self.store.soon(partial(self._request_in_shards, files, self.sharding, stack))
-        contents = {chunk: self.store.request(Span.whole(file), stack) for chunk, file in files.items()}
+        contents = {chunk: self.store.request(self._fitting(Span.whole(file)), stack) for chunk, file in files.items()}
         return lambda: contents
 
     def _request_in_shards(self, files: dict[Index, Stored], sharding: Sharding, stack: ExitStack) -> Contents:
@@ -115,7 +119,12 @@ class Chunks:
                     continue
                 if not size or start + size > file.size:
                     raise self._damaged(file, "its index points outside it")
-                yield chunk, Span(file, start, start + size)
+                yield chunk, self._fitting(Span(file, start, start + size))
+
+    def _fitting(self, span: Span) -> Span:
+        if span.stop - span.start > self.decoder.most_stored:
+            raise self._damaged(span.file, f"it has {span.stop - span.start:,} bytes for {self.decoder.size:,}")
+        return span
 
     def _damaged(self, file: Stored, cause: object) -> InputError:
         return InputError(

@@ -4,22 +4,25 @@ The common codecs are called straight from numcodecs, into a reused buffer, whic
 than zarr-python's own pipeline. That pipeline serves for all the others.
 """
 
+import gzip
+import io
 import json
 import struct
+import zlib
 from dataclasses import dataclass
-from functools import cached_property
 from math import prod
 from typing import Any
 
 import numcodecs
 import numpy as np
-from numcodecs.compat import ensure_bytes
+from propcache.api import cached_property
 
 from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.rasters.raster import scratch
 
 Json = dict[str, Any]
 
+_BYTE = np.dtype(np.uint8)
 _PLAIN_CODECS = {
     "zstd": {"id": "zstd"},
     "blosc": {"id": "blosc"},
@@ -32,6 +35,14 @@ _PLAIN_CODECS = {
 class Decoder:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+
+    @cached_property
+    def size(self) -> int:
+        return prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def most_stored(self) -> int:
+        return _most_bytes(self.size)
 
     def decode(self, content: bytes, reuse_buffer: bool) -> Array:
         raise NotImplementedError
@@ -46,18 +57,22 @@ class DirectDecoder(Decoder):
     def _codecs(self) -> list[Any]:
         return [numcodecs.get_codec(step) for step in self.steps]
 
+    @cached_property
+    def _stored_shape(self) -> list[int]:
+        return [self.shape[axis] for axis in self.order]
+
+    @cached_property
+    def _axes(self) -> list[int]:
+        return [self.order.index(axis) for axis in range(len(self.order))]
+
     def decode(self, content: Any, reuse_buffer: bool) -> Array:
-        size = prod(self.shape) * self.dtype.itemsize
+        size = self.size
         for codec in self._codecs:
-            # numcodecs fills part of a buffer without a word, so the size must be known beforehand.
-            fits = _declared_size(codec.codec_id, content) == size and codec is self._codecs[-1]
-            buffer = scratch("chunk", (size,), np.dtype(np.uint8)) if fits and reuse_buffer else None
-            content = codec.decode(content, out=buffer)
+            content = _decode(codec, content, size, codec is self._codecs[-1], reuse_buffer)
         flat = np.frombuffer(content, np.uint8)
         if flat.size != size:
             raise ValueError(f"it holds {flat.size} bytes instead of {size}")
-        stored = flat.view(self.dtype).reshape([self.shape[axis] for axis in self.order])
-        return stored.transpose([self.order.index(axis) for axis in range(len(self.order))])
+        return flat.view(self.dtype).reshape(self._stored_shape).transpose(self._axes)
 
 
 @dataclass(frozen=True)
@@ -107,11 +122,35 @@ def v3_decoder(metadata: Json, codecs: list[Json], shape: tuple[int, ...], dtype
     return DirectDecoder(shape, stored_type, tuple(steps), order)
 
 
+def _most_bytes(size: int) -> int:
+    """At any step of decoding. A filter may hold each value in a wider type."""
+    return 9 * size + (1 << 16)
+
+
+def _decode(codec: Any, content: Any, size: int, is_last: bool, reuse_buffer: bool) -> Any:
+    """A small file can decode to terabytes, so the usual codecs are held to the chunk's size."""
+    name, most = codec.codec_id, size if is_last else _most_bytes(size)
+    if name == "gzip":
+        return gzip.GzipFile(fileobj=io.BytesIO(content)).read(most + 1)
+    if name == "zlib":
+        decoded = (stream := zlib.decompressobj()).decompress(content, most + 1)
+        if not stream.eof:
+            raise ValueError("it does not end where it should")
+        return decoded
+    declared = _declared_size(name, content)
+    if declared is not None and declared > most:
+        raise ValueError(f"it holds {declared} bytes instead of {size}")
+    # numcodecs fills part of a buffer without a word, unless the size was not declared.
+    if not is_last or (declared != size and (name, declared) != ("zstd", None)):
+        return codec.decode(content)
+    return codec.decode(content, scratch("chunk", (size,), _BYTE) if reuse_buffer else np.empty(size, _BYTE))
+
+
 def _declared_size(codec: str, content: Any) -> int | None:
     """The decoded size that a zstd or Blosc header states."""
     if codec not in ("zstd", "blosc"):
         return None
-    header = ensure_bytes(memoryview(content)[:18])
+    header = bytes(content[:18])
     if codec == "blosc":
         size, _, stored_size = struct.unpack_from("<III", header, 4)
         # Blosc trusts its header, and would read past the end of a torn chunk.

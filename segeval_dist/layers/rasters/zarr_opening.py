@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,12 @@ class Node(NamedTuple):
         return names if names and all(names) else None
 
 
+class Layout(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    fill: Any
+
+
 def is_zarr(store: Store) -> bool:
     return any(store.find(key) for key in ("zarr.json", ".zarray", ".zgroup"))
 
@@ -47,7 +54,7 @@ def open_zarr(store: Store, spec: LayerSpec, wants_labels: bool) -> ZarrRaster:
         if node is None:
             raise InputError(f"{store.root}: there is no such file, and no Zarr store. Check the path.")
         return _open_array(_find_array(node, spec.variable, wants_labels), spec)
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         raise InputError(f"{store.root}: its Zarr metadata cannot be used ({error}). Write it again.") from None
 
 
@@ -81,30 +88,37 @@ def _find_array(node: Node, variable: str | None, wants_labels: bool) -> Node:
     raise InputError(f"{node.store.root}: choose one of its maps with `variable`. {suggest(variable or '', maps)}")
 
 
-def _open_chunks(node: Node) -> tuple[Any, Chunks]:
+def _open_chunks(node: Node) -> tuple[Layout, Chunks]:
+    shape = tuple(node.metadata["shape"])
+    if not all(type(side) is int and side >= 0 for side in shape):
+        raise ValueError("its shape is not whole numbers")
+    dtype, fill = _checked(json.dumps(node.metadata | {"shape": [1] * len(shape), "attributes": {}}))
+    return Layout(shape, dtype, fill), Chunks.open(node.store, node.metadata, dtype)
+
+
+@lru_cache(maxsize=256)
+def _checked(metadata: str) -> tuple[np.dtype[Any], Any]:
+    """zarr-python knows the types and fill values. It is slow, and many images' layers differ only in shape."""
     import zarr
 
-    # zarr-python checks the metadata, and knows its types and fill values.
-    nowhere = zarr.storage.StorePath(zarr.storage.MemoryStore())
-    array = zarr.Array.from_dict(nowhere, json.loads(json.dumps(node.metadata)))
-    return array, Chunks.open(node.store, node.metadata, array.dtype)
+    array = zarr.Array.from_dict(zarr.storage.StorePath(zarr.storage.MemoryStore()), json.loads(metadata))
+    return array.dtype, None if array.fill_value is None else np.asarray(array.fill_value).item()
 
 
 def _open_array(node: Node, spec: LayerSpec) -> ZarrRaster:
     name, (folder, key) = node.store.root, node.store.split()
-    array, stored = _open_chunks(node)
+    (shape, dtype, fill), stored = _open_chunks(node)
     # Only an array with named axes, or a level of a pyramid, has anything to learn from its group.
     group = _read_node(folder) if node.axes or key.removeprefix("s").isdigit() else None
     pyramid = group.ome.get("multiscales", [{}])[0] if group else {}
     axes = node.axes or [axis["name"] if isinstance(axis, dict) else axis for axis in pyramid.get("axes", [])]
-    plane = choose_plane(name, array.shape, array.dtype, axes, spec)
+    plane = choose_plane(name, shape, dtype, axes, spec)
     if not spec.scores:
         conventions.refuse_packing(name, node.attributes)
-    fill = None if array.fill_value is None else np.asarray(array.fill_value).item()
     is_xarray_2 = "_ARRAY_DIMENSIONS" in node.attributes and not pyramid and fill is not None
     return ZarrRaster(
         name=name,
-        dtype=array.dtype,
+        dtype=dtype,
         chunks=(stored.decoder.shape[plane.rows], stored.decoder.shape[plane.columns]),
         fill=fill,
         # In Zarr 2, xarray keeps `_FillValue` as the fill value.
@@ -135,7 +149,7 @@ def _coordinates(store: Store, length: int) -> Array | None:
     array, stored = _open_chunks(node)
     whole = (slice(0, length),)
     with ExitStack() as stack:
-        return ChunkReader(stored, whole, np.array(array.fill_value or 0, array.dtype), 0, stack).read(whole).copy()
+        return ChunkReader(stored, whole, np.array(array.fill or 0, array.dtype), 0, stack).read(whole).copy()
 
 
 def _pyramid_georef(pyramid: Json, key: str, plane: Plane) -> Georef | None:
