@@ -37,6 +37,7 @@ def evaluate(
     plan = make_plan(campaign if isinstance(campaign, Campaign) else Campaign.load(campaign), block)
     plan = plan.sketched() if pictures else plan
     with open_runner(plan.values, workers, client) as runner, progress_bar(plan.pixels) as advance:
+        plan = plan.fitted(runner.thread_bytes)
         regions = tally_images(runner, plan, advance)
     scored = reduce_images(plan, regions)
     # A result that could look at its arrays again would keep them in memory.

@@ -5,13 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval_dist.blocks.frame import Frame
 from segeval_dist.blocks.labels import NONE, Labels, Sides
+from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.parts import connected_parts, roots
 from segeval_dist.kernels.runs import Runs, masked
 from segeval_dist.kernels.sides import LENGTH, VALUE
 from segeval_dist.kernels.tables import factorise
 from segeval_dist.window import Window
+
+MOST_PIECES = 20_000_000
 
 
 class Pieces(NamedTuple):
@@ -38,6 +42,16 @@ def cut_pieces(labels: Labels, window: Window, connected: bool, with_sides: bool
         runs, values, firsts = runs._replace(codes=codes), labels.palette[of], firsts + (window.top << 32 | window.left)
     sides = Labels(runs, np.arange(values.size + 1)).sides() if with_sides else None
     return runs, Pieces(window, values, firsts, sides)
+
+
+def refuse_many(pieces: int, frame: Frame) -> None:
+    """A small part has a lower limit, or many such parts would fill the memory before they were added up."""
+    is_small = 10 * frame.window.area < Window.of(frame.image).area
+    if pieces > (most := MOST_PIECES // 5 if is_small else MOST_PIECES):
+        raise InputError(
+            f"A layer has more than {most:,} regions{' in under a tenth of its image' * is_small}, too many for "
+            "`partition` and `homogeneity`. Leave those out of `measures`, or remove the layer's speckle."
+        )
 
 
 class Segments(NamedTuple):

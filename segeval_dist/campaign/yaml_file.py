@@ -9,6 +9,7 @@ from segeval_dist.campaign.problems import Keys
 from segeval_dist.errors import InputError
 
 _KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
+MOST_BYTES, MOST_VALUES, MOST_DEPTH = 64 << 20, 2_000_000, 32
 
 
 class _Loader(yaml.CSafeLoader):
@@ -22,7 +23,9 @@ class YamlFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            loader = _Loader(path.read_bytes())
+            with path.open("rb") as file:
+                self._refuse_excess(content := file.read(MOST_BYTES + 1))
+            loader = _Loader(content)
             self._root = loader.get_single_node()
             if not isinstance(self._root, yaml.MappingNode):
                 raise InputError(f"{path}: this is not a campaign. It needs keys such as `classes` and `images`.")
@@ -49,6 +52,28 @@ class YamlFile:
                 break
             line, node = entry[0].start_mark.line, entry[1]
         return f"{self.path}, line {line + 1}"
+
+    def _refuse_excess(self, content: bytes) -> None:
+        """Before anything is built: libyaml crashes on deep nesting, and a few aliases can stand for billions."""
+        if len(content) > MOST_BYTES:
+            raise InputError(f"{self.path}: it is over {MOST_BYTES >> 20} MiB. Give the path of a campaign file.")
+        values, sizes, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
+        for event in yaml.parse(content, _Loader):
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event.anchor, values))
+                # Until it is closed, an alias of it would lie inside it, without end.
+                sizes[event.anchor] = MOST_VALUES
+            elif isinstance(event, yaml.CollectionEndEvent):
+                anchor, before = opened.pop()
+                sizes[anchor] = values - before
+            values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+            if len(opened) > MOST_DEPTH:
+                raise InputError(f"{self.path}: it is nested more than {MOST_DEPTH} deep. Check its brackets.")
+            if values > MOST_VALUES:
+                raise InputError(
+                    f"{self.path}: with its aliases it holds over {MOST_VALUES:,} keys and values. Write a pattern "
+                    "with {image} for many images."
+                )
 
     def _refuse_repeats(self, node: yaml.Node, visited: set[int]) -> None:
         """YAML keeps the last of two equal keys, which would drop an image or an expert unseen."""

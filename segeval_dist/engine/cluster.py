@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 from weakref import WeakSet
@@ -14,16 +14,21 @@ from weakref import WeakSet
 import dask
 from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster
+from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 from distributed.system import MEMORY_LIMIT
 
 from segeval_dist.engine.envelope import sealed
 from segeval_dist.engine.local import READS_PER_THREAD
+from segeval_dist.engine.threads import POLL_SECONDS
 from segeval_dist.errors import ClusterLost, InputError, RunError, SegevalError
 
 CONNECT_SECONDS = 15
 NO_WORKER_SECONDS = 120
-POLL_SECONDS = 1.0
+# For a scheduler that is connected, but does not answer.
+SILENT_SECONDS = 60
+CLOSE_SECONDS = 2
+_LOST = "The Dask scheduler was lost. Check it, then run again."
 
 _LOCAL_SETTINGS = {
     # Sampling stacks takes the GIL from the threads that compute.
@@ -75,8 +80,8 @@ class Cluster:
             raise ClusterLost(str(error)) from None
         except KilledWorker:
             raise RunError("A task killed its workers, most often for lack of memory. Try a smaller --block.") from None
-        except (CancelledError, CommClosedError) as error:
-            raise ClusterLost(f"The Dask cluster was lost ({error}). Check the scheduler, then run again.") from None
+        except (CancelledError, CommClosedError, ClosedClientError):
+            raise ClusterLost(_LOST) from None
         finally:
             tasks.release()
 
@@ -120,9 +125,10 @@ class Cluster:
             )
 
     def _count_threads(self) -> int:
-        if self.client.status != "running":
-            raise ClusterLost("The Dask scheduler was lost. Check it, then run again.")
-        return int(sum(self.client.nthreads().values()))
+        with suppress(OSError, CancelledError):
+            if self.client.status == "running":
+                return int(sum(self.client.nthreads(callback_timeout=SILENT_SECONDS).values()))
+        raise ClusterLost(_LOST)
 
 
 class ClusterTasks:
@@ -143,8 +149,11 @@ class ClusterTasks:
         return self._submit(function, parts, done)
 
     def result(self, future: Future[Any]) -> Any:
-        self._wait_until(future.done)
-        return future.result()
+        while True:
+            self._wait_until(future.done)
+            # Its worker may die before the value is fetched, and there may be no other.
+            with suppress(TimeoutError):
+                return future.result(None if future.status == "error" else SILENT_SECONDS)
 
     def release(self) -> None:
         for future in list(self._futures):
@@ -214,12 +223,18 @@ def _local_client(threads: int) -> Iterator[Client]:
         yield client
 
 
-def _remote_client(address: str) -> Client:
+@contextmanager
+def _remote_client(address: str) -> Iterator[Client]:
     try:
-        return Client(address, set_as_default=False, timeout=CONNECT_SECONDS)
+        client = Client(address, set_as_default=False, timeout=CONNECT_SECONDS)
     except ValueError as error:
         raise InputError(f"{address} is not a scheduler's address ({error}). Write it as tcp://host:8786.") from None
     except TypeError:
         raise InputError(f"{address} needs a certificate. Name it in the Dask settings, under DASK_CONFIG.") from None
     except OSError:
         raise RunError(f"No Dask scheduler answers at {address}. Check the address and the scheduler.") from None
+    try:
+        yield client
+    finally:
+        with suppress(OSError):
+            client.close(CLOSE_SECONDS)

@@ -25,7 +25,7 @@ from segeval_dist.measures.overlap import OTHER_TILES, OVERLAP
 from segeval_dist.measures.sketch import SKETCH
 from segeval_dist.window import Cells, Window, step_for
 
-MAX_BLOCK = 8192
+MAX_BLOCK, MOST_BLOCKS = 8192, 1 << 24
 # How many far boundary points one image's blocks may hand on in all; see `blocks.frontier`.
 FAR_POINTS = 2_000_000
 OPENING_THREADS = 16
@@ -43,7 +43,7 @@ class Job:
     rules: Rules
     talliers: tuple[str, ...]
     sizes: Sizes
-    far_allowance: int
+    searches: int  # for the nearest boundary, in a block
     checkpoints: Checkpoints | None = None
 
     @property
@@ -70,6 +70,16 @@ class Job:
         }
         image = replace(self.image, models=models, layers=layers)
         return replace(self, image=image, rules=replace(self.rules, among_experts="" in subjects))
+
+    def fitted(self, block: int | None, thread_bytes: int | None) -> Self:
+        """With its blocks of this side, or else of one that suits its chunks and a thread's memory."""
+        sizes = choose_sizes(self.image, lcm(self.rules.tile, *self.rules.other_tiles), block, thread_bytes)
+        return replace(self, sizes=sizes)
+
+    @property
+    def far_allowance(self) -> int:
+        searches = self.window.coarsened(self.sizes.block).area * self.searches
+        return max(FAR_POINTS // max(searches, 1), sum(self.sizes.block))
 
     def without_layers(self) -> Self:
         return replace(self, image=replace(self.image, layers={}))
@@ -98,6 +108,7 @@ class Plan:
     started: float
     checkpoints: Checkpoints | None = None
     is_sketched: bool = False
+    thread_bytes: int | None = None
 
     @property
     def pixels(self) -> int:
@@ -119,6 +130,13 @@ class Plan:
     def _sketch_cells(self) -> int:
         return SKETCH_CELLS[len(self.jobs) >= MANY_IMAGES]
 
+    def fitted(self, thread_bytes: int | None) -> Self:
+        """To the memory of the threads that will run it."""
+        if thread_bytes is None:
+            return self
+        jobs = {name: job.fitted(self.block, thread_bytes) for name, job in self.jobs.items()}
+        return replace(self, jobs=jobs, thread_bytes=thread_bytes)
+
     def inputs(self) -> dict[str, Any]:
         return {name: job.facts() for name, job in self.jobs.items()}
 
@@ -128,7 +146,7 @@ class Plan:
         cells = _cells(self.campaign, opened, len(self.jobs))
         job = make_job(opened, self.campaign.rules, self.support.families, self.block, cells)
         job = job.sketched(self._sketch_cells, alone=False) if self.is_sketched else job
-        self.jobs[image] = replace(job, checkpoints=self.checkpoints)
+        self.jobs[image] = replace(job.fitted(self.block, self.thread_bytes), checkpoints=self.checkpoints)
 
 
 def make_plan(campaign: Campaign, block: int | None = None, checkpoints: Checkpoints | None = None) -> Plan:
@@ -169,5 +187,6 @@ def make_job(image: Image, rules: Rules, families: tuple[str, ...], block: int |
     talliers += (OTHER_TILES.name,) * ("confusion" in families and bool(rules.other_tiles))
     rules = replace(rules, ceiling="experts" in families, cells=cells)
     sizes = choose_sizes(image, lcm(rules.tile, *rules.other_tiles), block)
-    searches = Window.of(image.shape).coarsened(sizes.block).area * len(image.models) * len(image.experts)
-    return Job(image, rules, talliers, sizes, max(FAR_POINTS // max(searches, 1), sum(sizes.block)))
+    if (blocks := Window.of(image.shape).coarsened(sizes.block).area) > MOST_BLOCKS:
+        raise InputError(f"'{image.name}' would be {blocks:,} blocks, and the most is {MOST_BLOCKS:,}. Raise --block.")
+    return Job(image, rules, talliers, sizes, len(image.models) * len(image.experts))

@@ -10,6 +10,7 @@ from segeval_dist.blocks.frame import Frame
 from segeval_dist.blocks.outline import Outline
 from segeval_dist.engine.plan import Job
 from segeval_dist.measures import TALLIERS, Tallies, TallyKey
+from segeval_dist.measures.family import Tally
 from segeval_dist.window import Window
 
 
@@ -42,7 +43,8 @@ def _tally_block(job: Job, block: Block, window: Window) -> Region:
     frame, fresh = job.frame(window), _tally(block, job.talliers)
     has_seams = not frame.is_whole and any(TALLIERS[name].needs_seams for name in job.talliers)
     outline = Outline.of(block, window) if has_seams else Outline(window, {})
-    region = Region(outline, _settle(job, fresh, frame), int(not block.is_blank))
+    tallies = {key: tally.settle(frame, job.rules) for key, tally in fresh.items()}
+    region = Region(outline, tallies, int(not block.is_blank))
     if frame.is_whole and region.deferred:
         # The only block is still at hand, so a second pass needs no second read.
         return absorb(job, region, _revisit_block(job, region, fresh, window))
@@ -66,7 +68,7 @@ def join(job: Job, across: int, *regions: Region) -> Region:
     if frame.is_whole:
         outline = Outline(outline.window, {})
     blocks, reused = sum(region.blocks for region in regions), sum(region.reused for region in regions)
-    return Region(outline, _settle(job, merge(*parts), frame), blocks, reused, max(r.trouble for r in regions))
+    return Region(outline, _settle(job, frame, parts), blocks, reused, max(r.trouble for r in regions))
 
 
 def revisit(job: Job, patch: Window, windows: Sequence[Window], whole: Region) -> Tallies:
@@ -84,7 +86,7 @@ def _revisit_block(job: Job, whole: Region, fresh: Tallies, window: Window) -> T
 
 
 def absorb(job: Job, whole: Region, *revisits: Tallies) -> Region:
-    tallies = _settle(job, merge(whole.tallies, *revisits), Frame(job.window, job.image.shape))
+    tallies = _settle(job, Frame(job.window, job.image.shape), [whole.tallies, *revisits])
     return replace(whole, tallies=tallies)
 
 
@@ -94,16 +96,21 @@ def finished(whole: Region) -> Region | frozenset[Window]:
 
 
 def merge(*parts: Tallies) -> Tallies:
+    return {key: type(tallies[0]).merge(tallies) for key, tallies in _by_key(parts).items()}
+
+
+def _by_key(parts: Iterable[Tallies]) -> dict[TallyKey, list[Tally]]:
     by_key = defaultdict(list)
     for part in parts:
         for key, tally in part.items():
             by_key[key].append(tally)
-    return {key: type(tallies[0]).merge(tallies) for key, tallies in by_key.items()}
+    return by_key
 
 
 def _tally(block: Block, talliers: Iterable[str]) -> Tallies:
     return {TallyKey(name, *pair): tally for name in talliers for pair, tally in TALLIERS[name].tally(block).items()}
 
 
-def _settle(job: Job, tallies: Tallies, frame: Frame) -> Tallies:
-    return {key: tally.settle(frame, job.rules) for key, tally in tallies.items()}
+def _settle(job: Job, frame: Frame, parts: Iterable[Tallies]) -> Tallies:
+    """Each is settled before the next is merged, as it is largest between the two."""
+    return {key: type(own[0]).merge(own).settle(frame, job.rules) for key, own in _by_key(parts).items()}

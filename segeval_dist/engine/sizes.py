@@ -18,6 +18,11 @@ PATCH_PIXELS = 8 * BLOCK_PIXELS
 MAX_PATCH_PIXELS = 4 * PATCH_PIXELS
 # An image that is large enough is cut into at least this many patches, to keep all the threads busy.
 MIN_PATCHES = 8
+# Beyond this many they grow, as the scheduler can hand out only a few hundred tasks a second.
+MANY_PATCHES = 4096
+# Bytes for each pixel of a block, with noise for predictions: of any layer, and more of a model and of each pair.
+LAYER_BYTES, MODEL_BYTES, PAIR_BYTES = 2, 40, 10
+LEAST_BLOCK_PIXELS = 256**2
 
 
 class Sizes(NamedTuple):
@@ -30,7 +35,7 @@ class _Chunking(NamedTuple):
     corner: tuple[int, int]
 
 
-def choose_sizes(image: Image, tile: int, block: int | None) -> Sizes:
+def choose_sizes(image: Image, tile: int, block: int | None, thread_bytes: int | None = None) -> Sizes:
     chunkings = tuple(
         _Chunking(layer.raster.chunks, layer.corner)
         for layer in image.layers.values()
@@ -42,8 +47,16 @@ def choose_sizes(image: Image, tile: int, block: int | None) -> Sizes:
         rows, columns = (_round_up(max([least, *(c.chunks[axis] for c in chunkings)]), side) for axis in (0, 1))
         return Sizes((side, side), (rows, columns))
     patch = _best_patch(image.shape, tile, chunkings)
-    rows = _divide(patch[0], max(isqrt(BLOCK_PIXELS), BLOCK_PIXELS // patch[1]), tile)
-    return Sizes((rows, _divide(patch[1], BLOCK_PIXELS // rows, tile)), patch)
+    pixels = BLOCK_PIXELS
+    # Dask pauses a worker well before its limit, and the libraries need room too.
+    while thread_bytes and pixels * _pixel_bytes(image) > thread_bytes / 2 and pixels > LEAST_BLOCK_PIXELS:
+        pixels //= 4
+    rows = _divide(patch[0], max(isqrt(pixels), pixels // patch[1]), tile)
+    return Sizes((rows, _divide(patch[1], max(pixels // rows, 1), tile)), patch)
+
+
+def _pixel_bytes(image: Image) -> int:
+    return LAYER_BYTES * len(image.layers) + len(image.models) * (MODEL_BYTES + PAIR_BYTES * len(image.experts))
 
 
 def _round_up(length: int, unit: int) -> int:
@@ -60,7 +73,8 @@ def _divide(length: int, most: int, tile: int) -> int:
 def _best_patch(shape: Shape, tile: int, chunkings: tuple[_Chunking, ...]) -> Shape:
     if shape[0] * shape[1] <= BLOCK_PIXELS:
         return _round_up(shape[0], tile), _round_up(shape[1], tile)
-    target = min(max(shape[0] * shape[1] // MIN_PATCHES, BLOCK_PIXELS), PATCH_PIXELS)
+    area = shape[0] * shape[1]
+    target = max(min(area // MIN_PATCHES, PATCH_PIXELS), BLOCK_PIXELS, min(area // MANY_PATCHES, MAX_PATCH_PIXELS))
     rows, columns = (_sides(shape[axis], tile, chunkings, axis) for axis in (0, 1))
     largest = max([MAX_PATCH_PIXELS, *(2 * c.chunks[0] * c.chunks[1] for c in chunkings)])
 

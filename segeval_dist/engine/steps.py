@@ -8,6 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from segeval_dist.campaign import Campaign
+from segeval_dist.engine.local import Inline
 from segeval_dist.engine.plan import Job, Plan
 from segeval_dist.engine.reduction import tally_image
 from segeval_dist.engine.regions import Region
@@ -37,12 +38,14 @@ class Scored(NamedTuple):
 
 def tally_images(runner: Runner, plan: Plan, advance: Callable[[int], None]) -> list[Region]:
     tally = partial(tally_image, runner, advance=advance)
-    return map_on_threads(tally, list(plan.jobs.values()), images_at_once(runner), runner.stop)
+    if type(runner) is Inline:
+        return list(map(tally, plan.jobs.values()))
+    return map_on_threads(tally, list(plan.jobs.values()), partial(images_at_once, runner), runner.stop)
 
 
 def images_at_once(runner: Runner) -> int:
     """Enough for small images, of one task each, to keep the cluster busy."""
-    return min(2 * runner.threads, 256)
+    return min(2 * max(runner.threads, 1), 256)
 
 
 def reduce_images(plan: Plan, regions: Sequence[Region]) -> Scored:

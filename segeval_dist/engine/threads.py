@@ -2,30 +2,39 @@
 
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from segeval_dist.layers.stores.s3 import dropping_requests
+
+POLL_SECONDS = 1.0
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
 def map_on_threads(
-    work: Callable[[Item], Answer], items: Sequence[Item], threads: int, on_failure: Callable[[], None] = lambda: None
+    work: Callable[[Item], Answer],
+    items: Sequence[Item],
+    at_once: Callable[[], int],
+    on_failure: Callable[[], None] = lambda: None,
 ) -> list[Answer]:
-    """The first failure cancels the rest."""
+    """The first failure ends it. `at_once` may change meanwhile."""
     # GDAL and PROJ take longer to set up a new thread than to read a small image.
-    if threads == 1 or len(items) <= 1:
+    if len(items) <= 1:
         return list(map(work, items))
-    with ThreadPoolExecutor(threads) as pool, dropping_requests():
-        futures = [pool.submit(work, item) for item in items]
+    futures, running = list[Future[Answer]](), set[Future[Answer]]()
+    with ThreadPoolExecutor(len(items)) as pool, dropping_requests():
         try:
-            for future in as_completed(futures):
-                future.result()
+            while running or len(futures) < len(items):
+                for item in items[len(futures) : len(futures) + max(at_once() - len(running), 0)]:
+                    futures.append(pool.submit(work, item))
+                    running.add(futures[-1])
+                done, running = wait(running, POLL_SECONDS, FIRST_COMPLETED)
+                for future in done:
+                    future.result()
         except BaseException:
             on_failure()
-            pool.shutdown(wait=False, cancel_futures=True)
             raise
     return [future.result() for future in futures]
 
@@ -38,4 +47,4 @@ def map_while_waiting(work: Callable[[Item], Answer], items: Sequence[Item], thr
         answers.append(work(item))
         if time.perf_counter() - started > 2 * (time.thread_time() - computed):
             break
-    return answers + map_on_threads(work, items[len(answers) :], threads)
+    return answers + map_on_threads(work, items[len(answers) :], lambda: threads)

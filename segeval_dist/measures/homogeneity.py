@@ -14,7 +14,7 @@ import numpy as np
 
 from segeval_dist.blocks.block import SONAR, Block, PairKey, Role
 from segeval_dist.blocks.frame import Frame
-from segeval_dist.blocks.segments import Pieces, cut_pieces, match_pieces, with_unclassified
+from segeval_dist.blocks.segments import Pieces, cut_pieces, match_pieces, refuse_many, with_unclassified
 from segeval_dist.campaign.rules import Rules
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.regions import AREA, BAND_SUMS, ROWS, describe_regions, paint, sum_regions
@@ -91,6 +91,7 @@ class Homogeneity(Tally):
             rim = {side: values[:, *place].copy() for side, place in _SIDES.items()}
             look = FirstLook(pieces, sum_regions(runs, pieces.values.size, values, *frame.window[:2]), rim)
             return type(self)(first=(look,)).settle(frame, rules)
+        refuse_many(sum(look.pieces.values.size for look in self.first), frame)
         if frame.is_whole and self.first:
             return self._conclude_first(rules)
         if self.regions and not self.waiting:

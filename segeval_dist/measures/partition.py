@@ -10,7 +10,7 @@ import numpy as np
 from segeval_dist.blocks.block import Block, LayerKey, Pair, PairKey, Role
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.blocks.labels import Labels
-from segeval_dist.blocks.segments import Pieces, Segments, cut_pieces, match_pieces, with_unclassified
+from segeval_dist.blocks.segments import Pieces, Segments, cut_pieces, match_pieces, refuse_many, with_unclassified
 from segeval_dist.campaign.rules import Rules
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import Runs
@@ -66,6 +66,11 @@ class Crossings(Tally):
         crossings = {role: tuple(c for part in parts for c in part.crossings[role]) for role in parts[0].crossings}
         return cls(crossings, parts[0].unsigned)
 
+    def settle(self, frame: Frame, rules: Rules) -> Self:
+        for own in self.crossings.values():
+            refuse_many(sum(max(block.drawn.values.size, block.predicted.values.size) for block in own), frame)
+        return self
+
     def tables(
         self, connected: bool, rank: Array | None, adapt: Callable[[Table, Array], Table] | None = None
     ) -> Tables:
@@ -98,6 +103,7 @@ class Partition(Crossings):
     scores: dict[str, float] = field(default_factory=dict)
 
     def settle(self, frame: Frame, rules: Rules) -> Self:
+        super().settle(frame, rules)
         if not frame.is_whole or not self.crossings:
             return self
         tables = self.tables(rules.connected, None if rules.classes is None else np.array(rules.class_ranks))

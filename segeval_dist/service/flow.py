@@ -129,6 +129,7 @@ def run_campaign(
         plan = plan_campaign(_whole(run), block, _whole(kept))
         stack.callback(_prune, kept, room)
         runner = stack.enter_context(open_runner(None, workers, scheduler))
+        plan = plan.fitted(runner.thread_bytes)
         regions = _tally_all(run, plan, runner)
         if trouble := max(region.trouble for region in regions):
             _warn(f"Some checkpoints were not kept, so the next run will do their work again. {trouble}")

@@ -8,6 +8,7 @@ import socket
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import uvicorn
 from starlette.datastructures import Headers
@@ -18,6 +19,7 @@ from segeval_dist.errors import InputError
 from segeval_dist.history import Database, History
 
 LEAST_TOKEN_LENGTH = 16
+MOST_REQUEST_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Guard:
         await (refusal or self.app)(scope, receive, send)
 
     def _refusal(self, headers: Headers) -> JSONResponse | None:
+        if headers.get("content-length", "0") != "0" or "transfer-encoding" in headers:
+            return JSONResponse({"detail": "No request takes a body."}, 413, {"Connection": "close"})
         if self.token:
             if secrets.compare_digest(_offered(headers.get("authorization", "")), self.token.encode()):
                 return None
@@ -64,7 +68,9 @@ def serve_history(host: str, port: int, say: Callable[[str], None]) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     say(f"Serving {history.database.name} at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
     app = Guard(create_app(history), token)
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off", ws="none")).run([listener])
+    # Of uvicorn's two parsers, only this one has a limit.
+    parser: dict[str, Any] = {"http": "h11", "h11_max_incomplete_event_size": MOST_REQUEST_BYTES}
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", **parser)).run([listener])
 
 
 def _offered(authorization: str) -> bytes:

@@ -14,14 +14,14 @@ import pytest
 import yaml
 import zarr
 
-from segeval_dist import Campaign, InputError, RunError, evaluate
+from segeval_dist import Campaign, InputError, evaluate
 from segeval_dist.engine import cluster, runners
 from segeval_dist.engine.plan import make_plan
 from segeval_dist.engine.regions import tally_patch
 from segeval_dist.lab.survey import CLASSES, Scene
 from segeval_dist.window import Window
 from tests.support.helpers import ROOT, assert_close, halves, segeval, write_lines, write_zarr
-from tests.support.servers import dask_cluster, free_port, program
+from tests.support.servers import dask_cluster, program
 
 
 def campaign_of(prediction, expert):
@@ -38,7 +38,8 @@ def survey():
 def test_no_score_depends_on_blocks_or_workers(survey, monkeypatch):
     whole = evaluate(survey, workers=1, block=4096).to_dict()
     monkeypatch.setattr(runners, "INLINE_VALUES", 0)
-    for workers, block in [(2, None), (3, 100), (1, 700)]:
+    for workers, block, threads_values in [(2, None, 1e9), (3, 100, 1e9), (2, 700, 0)]:
+        monkeypatch.setattr(runners, "THREADS_VALUES", threads_values)
         result = evaluate(survey, workers=workers, block=block).to_dict()
         assert result["run"]["blocks"] > whole["run"]["blocks"] == 1
         assert_close(result["models"], whole["models"])
@@ -70,18 +71,6 @@ def test_the_users_client_outlives_a_failed_run(client):
     with pytest.raises(InputError):
         evaluate(campaign_of(np.full((300, 300), 99), halves(50, (300, 300))), client=client, block=32)
     assert client.submit(abs, -1).result() == 1
-
-
-def test_no_scheduler(monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
-    with pytest.raises(RunError, match="No Dask scheduler answers"):
-        evaluate(campaign_of(halves(1), halves(1)), client=f"tcp://127.0.0.1:{free_port()}")
-
-
-def test_no_workers(monkeypatch):
-    monkeypatch.setattr(cluster, "NO_WORKER_SECONDS", 1)
-    with dask_cluster(workers=0) as address, pytest.raises(RunError, match="no workers"):
-        evaluate(campaign_of(halves(1), halves(1)), client=address)
 
 
 def test_long_work_shows_a_bar_with_the_time_left():

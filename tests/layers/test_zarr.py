@@ -144,7 +144,7 @@ def test_a_local_store_that_changes_after_it_was_listed_fails(tmp_path, change):
     else:
         shutil.move(path, tmp_path / "elsewhere")
     with pytest.raises(RunError, match="deleted or rewritten"):
-        raster.reader(Window.of(raster.shape), ExitStack())
+        raster.reader(whole := Window.of(raster.shape), ExitStack())(whole)
 
 
 @pytest.mark.parametrize("change", ["delete", "rewrite"])
@@ -155,7 +155,7 @@ def test_an_s3_store_that_changes_after_it_was_listed_fails(tmp_path, bucket, ch
     else:
         bucket.put("a.zarr/c/4/4", (tmp_path / "a.zarr/c/3/3").read_bytes())
     with pytest.raises(RunError, match="c/4/4 was deleted or rewritten"):
-        raster.reader(Window.of(raster.shape), ExitStack())
+        raster.reader(whole := Window.of(raster.shape), ExitStack())(whole)
 
 
 def test_wrong_s3_paths(bucket):

@@ -68,7 +68,7 @@ def test_s3_and_a_dask_cluster_give_the_local_result(tmp_path, score, bucket, pr
 def test_a_store_that_fails_once_is_tried_again(tmp_path, score, bucket, s3_server, prefect_server):
     local = score(write_survey(tmp_path))
     campaign = write_survey(tmp_path, bucket.upload)
-    failures = [True]
+    failures = [404]
     with gateway(s3_server, lambda path: path.endswith("south-labels.zarr/1.1") and failures and failures.pop()) as url:
         done = segeval("run", campaign, "--json", PREFECT_API_URL=prefect_server, AWS_ENDPOINT_URL=url)
     assert done.returncode == 0, done.stderr

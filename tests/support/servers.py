@@ -81,7 +81,7 @@ def wait_for(url):
 @contextmanager
 def http_server(handler):
     quiet = type("Quiet", (handler,), {"log_message": lambda *_: None})
-    with ThreadingHTTPServer(("127.0.0.1", 0), quiet) as server:
+    with type("Roomy", (ThreadingHTTPServer,), {"request_queue_size": 256})(("127.0.0.1", 0), quiet) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
@@ -89,13 +89,16 @@ def http_server(handler):
             server.shutdown()
 
 
-def gateway(upstream, fails):
-    """A proxy for reading from the S3 server. It answers 404 where `fails(path)` says so, which may also wait."""
+def gateway(upstream, fault):
+    """A proxy for reading from the S3 server. `fault(path)` may wait, and gives a status to answer with, or "cut"."""
+    codes = {403: "AccessDenied", 404: "NoSuchKey", 503: "SlowDown"}
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            status, content = 404, b""
-            if not fails(self.path):
+            status = wrong = fault(self.path)
+            if status in codes:
+                content = f"<Error><Code>{codes[status]}</Code><Message>{codes[status]}</Message></Error>".encode()
+            else:
                 request = urllib.request.Request(upstream + self.path, headers=dict(self.headers))
                 try:
                     answer = urllib.request.urlopen(request)
@@ -107,7 +110,7 @@ def gateway(upstream, fails):
                 self.send_response(status)
                 self.send_header("Content-Length", str(len(content)))
                 self.end_headers()
-                self.wfile.write(content)
+                self.wfile.write(content[:-5] if wrong == "cut" else content)
 
     return http_server(Handler)
 
@@ -217,9 +220,9 @@ def bucket(s3_server, monkeypatch):
     return Bucket(s3_server)
 
 
-def _dask(*arguments, **variables):
+def _dask(*arguments, cwd=None, **variables):
     environment = os.environ | {"DASK_CONFIG": str(ROOT / "deploy/dask.yaml")} | variables
-    return running("dask", *arguments, "--dashboard-address", "127.0.0.1:0", "--no-dashboard", env=environment)
+    return running("dask", *arguments, "--dashboard-address", "127.0.0.1:0", "--no-dashboard", env=environment, cwd=cwd)
 
 
 def dask_scheduler(address, **variables):
