@@ -1,5 +1,6 @@
 """Coordinates: where a grid's pixels lie in the world, and how two grids map onto each other."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import ceil, floor, hypot
@@ -13,6 +14,9 @@ from segeval_dist.window import Window
 
 # Positions closer than this share of a cell are the same.
 TOLERANCE = 1e-3
+
+# A map without coordinates is normal here. Silencing rasterio around each call would not be safe across threads.
+warnings.filterwarnings("ignore", "Dataset has no geotransform|The given matrix is equal to", module="rasterio")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Rasters that a GIS opens, written window by window: Cloud Optimized GeoTIFF, and multiscale Zarr."""
 
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -48,17 +49,32 @@ def open_cog(path: Path, layout: Layout) -> Iterator[Write]:
     profile |= {"crs": georef.crs, "transform": Affine(*georef.transform)} if georef else {}
     options = {"sparse_ok": True, "bigtiff": "if_safer", "num_threads": "all_cpus"}
     tiles = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "compress": "zstd", "zstd_level": 1}
+    written: dict[Window, int] = {}
+
+    def write(part: Window, pixels: Array) -> None:
+        file.write(pixels, 1, window=(part[::2], part[1::2]))
+        written[part] = _checksum(np.asarray(pixels, layout.dtype))
+
     try:
         with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES):
             with rasterio.open(draft, "w", driver="GTiff", **profile, **tiles, **options) as file:
                 if layout.colours and layout.dtype.itemsize <= 2:
                     file.write_colormap(1, {value: rgb(colour) for value, colour in layout.colours.items()})
-                yield lambda part, pixels: file.write(pixels, 1, window=(part[::2], part[1::2]))
+                yield write
             final = {"compress": "deflate", "level": 2, "resampling": "nearest", "blocksize": TILE}
             rasterio.shutil.copy(draft, path, driver="COG", **final, **options)
+            # GDAL says nothing if the disk fills up as it closes a file.
+            with rasterio.open(path, num_threads="all_cpus") as copy:
+                if any(_checksum(copy.read(1, window=(at[::2], at[1::2]))) != own for at, own in written.items()):
+                    raise rasterio.errors.RasterioError("it does not read back as it was written")
     except (rasterio.errors.RasterioError, CPLE_BaseError) as error:
         raise RunError(f"{path.name} could not be written ({error.__cause__ or error}). Check the disk.") from None
     draft.unlink()
+
+
+def _checksum(pixels: Array) -> int:
+    # NaN has many spellings.
+    return zlib.crc32(np.ascontiguousarray(np.fmax(pixels, -np.inf) if pixels.dtype.kind == "f" else pixels).data)
 
 
 @contextmanager

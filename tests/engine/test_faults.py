@@ -9,17 +9,21 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack, contextmanager
+from unittest import mock
 
 import numpy as np
 import psutil
 import psycopg
 import pytest
+import rasterio.shutil
 from distributed import Client
 
 from segeval_dist import RunError
 from segeval_dist.engine import cluster
 from segeval_dist.history import Database, History
 from segeval_dist.layers.stores import s3
+from segeval_dist.views.raster_files import Layout, open_cog
+from segeval_dist.window import Window
 from tests.support.helpers import ROOT, assert_close, patches, write_campaign, write_zarr
 from tests.support.servers import Bucket, dask_scheduler, dask_worker, eventually, free_port, gateway
 
@@ -185,6 +189,23 @@ def test_a_full_disk(survey, tmp_path, command, options):
     )
     assert done.returncode == 1 and "could not be written" in done.stderr and "Traceback" not in done.stderr
     assert files_in(tmp_path) == earlier and ("accuracy" in done.stdout) == (options[0] == "evaluate")
+
+
+def test_a_disk_that_fills_as_gdal_closes_a_map(tmp_path):
+    pixels = np.random.default_rng(0).integers(1, 4, (512, 512), np.uint8)
+
+    def write():
+        with open_cog(tmp_path / "map.tif", Layout(pixels.shape, pixels.dtype, 0, None)) as put:
+            put(Window.of(pixels.shape), pixels)
+
+    def copy_short(*arguments, **options):
+        copy(*arguments, **options)
+        os.truncate(tmp_path / "map.tif", (tmp_path / "map.tif").stat().st_size - 500)
+
+    write()
+    copy = rasterio.shutil.copy
+    with mock.patch("rasterio.shutil.copy", copy_short), pytest.raises(RunError, match="could not be written"):
+        write()
 
 
 def test_the_database_goes_down_mid_run(survey, tmp_path, run, postgres, monkeypatch):

@@ -5,7 +5,6 @@ import os
 import posixpath
 import re
 import uuid
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,8 +14,9 @@ from xml.etree import ElementTree
 
 import rasterio
 from affine import Affine, loadsw
+from rasterio._err import CPLE_BaseError
 from rasterio.abc import FileContainer
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 
 from segeval_dist.errors import InputError, SegevalError
 from segeval_dist.layers.stores.local import LocalStore
@@ -28,9 +28,6 @@ READ_AHEAD_BYTES = 1 << 18
 # The formats whose pixels are known to be in the files that GDAL lists.
 _SELF_CONTAINED = ("GTiff", "PNG", "JPEG", "HFA")
 _SOURCE_ENDINGS = (".tif", ".tiff", ".png", ".jpg", ".jpeg")
-
-# A mask without coordinates is normal here. Silencing it around each call would not be safe across threads.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
 
 
 @dataclass(frozen=True)
@@ -133,7 +130,7 @@ class Opened:
             is_vrt = self.files.key.lower().endswith(".vrt")
             with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True, GDAL_PNG_WHOLE_IMAGE_OPTIM=not is_vrt):
                 yield
-        except RasterioError as error:
+        except (RasterioError, CPLE_BaseError) as error:
             cause = re.sub(r"/vsiriopener_\w+/", "s3://", str(error.__cause__ or error)).rstrip(".")
             raise InputError(
                 f"{self.files.name}: it cannot be read as a raster ({cause}). If it is torn or damaged, write it "

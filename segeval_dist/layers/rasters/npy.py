@@ -4,6 +4,7 @@ import io
 from contextlib import ExitStack
 from dataclasses import dataclass
 from math import prod
+from tokenize import TokenError
 from typing import Literal
 
 import numpy as np
@@ -62,7 +63,7 @@ def open_npy(store: Store, file: Stored, spec: LayerSpec) -> NpyRaster:
             first_version = npy_format.read_magic(stream) == (1, 0)
             read_header = npy_format.read_array_header_1_0 if first_version else npy_format.read_array_header_2_0
             shape, by_column, dtype = read_header(stream)
-        except ValueError as error:
+        except (ValueError, TypeError, SyntaxError, TokenError) as error:
             raise InputError(f"{name}: this is not a NumPy file ({error}). Save it with `numpy.save`.") from None
         start = stream.tell()
     if not dtype.hasobject and file.size < start + prod(shape) * dtype.itemsize:

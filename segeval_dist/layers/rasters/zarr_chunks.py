@@ -52,7 +52,7 @@ class Chunks:
             default = keys["name"] == "default"
             separator = keys.get("configuration", {}).get("separator", "/" if default else ".")
             prefix = f"c{separator}" if default else ""
-        if not all(decoder.shape):
+        if not all(decoder.shape) or (sharding and not all(sharding.chunks)):
             raise ValueError("its chunks are empty")
         refuse_large_chunk(store.root, max(decoder.size, sharding.index_size if sharding else 0))
         naming = prefix, separator, len(decoder.shape)
