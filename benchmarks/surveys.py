@@ -109,6 +109,6 @@ def with_sonar(campaign: Path) -> Path:
         pixels = Scene(1, Window.of(labels.chunks)).sonar(labels.chunks[1])
         for window in Window.of(labels.shape).parts(labels.chunks):
             sonar[window.slices] = pixels[Window.of(window.shape).slices]
-        keys["images"]["mosaic"]["sonar"] = "sonar.zarr"
+        keys["images"]["mosaic"]["sonar"] = {"path": "sonar.zarr", "nodata": []}
         path.write_text(yaml.safe_dump(keys))
     return path

@@ -1,9 +1,11 @@
 """The benchmarks still run and still agree with their baselines. Nothing here is timed."""
 
+from dataclasses import replace
+
 import pytest
 import zarr
 
-from benchmarks import coverage, families, formats, lab, main_job, reuse
+from benchmarks import coverage, families, formats, lab, main_job, reuse, variants
 from benchmarks.surveys import survey
 
 
@@ -13,6 +15,19 @@ def test_the_dask_scripts_compute_the_same_scores(tmp_path, kind):
     ours, theirs = main_job.product(campaign), main_job.script(kind, campaign)
     assert theirs["accuracy"] == pytest.approx(ours["accuracy"], rel=1e-9)
     assert (theirs["wdc"], theirs["fd"]) == pytest.approx((ours["wdc"], ours["fd"]), abs=0.01)
+
+
+@pytest.fixture(scope="module")
+def scenes(tmp_path_factory):
+    return tmp_path_factory.mktemp("scenes")
+
+
+@pytest.mark.parametrize("title", ["100 images of 1024²", "200 classes", "per tile", "1% labelled", "codec: gzip"])
+def test_the_tuned_script_scores_other_surveys_alike(scenes, title):
+    variant = variants.VARIANTS[title]
+    campaign = variants.write(scenes, replace(variant, side=320, images=min(variant.images, 2)), scene_side=400)
+    theirs = main_job.script("tuned", campaign, variant.kind == "1% labelled")
+    assert theirs["accuracy"] == pytest.approx(main_job.product(campaign)["accuracy"], rel=1e-9)
 
 
 @pytest.mark.parametrize("name", formats.FORMATS)

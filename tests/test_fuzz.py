@@ -19,9 +19,9 @@ from segeval_dist.lab.audit.rankings import read_rankings
 from tests.support.helpers import halves, write_zarr
 
 WORDS = [
-    *"{}[]:,;-'\"#&*!|>?%\\\t\n\r\0 .",
-    *["null", "true", "0", "-1", "1e999", "nan", "inf", "0.5", "1/0", "99999999999999999999", "é", "²", "١", "{image}", "<<", "!!int", "!!binary", "!!set", "!!timestamp"],
-    *("[]", "{}", "''", "[1, 2]", "{a: b}", "? [a] : b", "9" * 5000, "\ud800", "\\ud800", "#fff"),
+    *"{}[]:,;-'\"#&*!|>?%\\\t\n\r\0 .é²\u0661\ud800",
+    *("null", "true", "0", "-1", "1e999", "nan", "inf", "0.5", "1/0", "9" * 20, "9" * 5000, "#fff", "{image}"),
+    *("<<", "!!int", "!!binary", "!!set", "!!timestamp", "[]", "{}", "''", "[1, 2]", "{a: b}", "? [a] : b", "\\ud800"),
 ]
 ODD_JSON = [None, True, 0, -1, 3, 2**70, 0.5, "", "x", "NaN", [], [0], [1, 1, 1], [-1, 2], [[]], {}, {"name": "x"}]
 

@@ -54,11 +54,8 @@ def bomb(path, codec, content):
 
 
 def test_refusals_under_a_cap(tmp_path):
-    with rasterio.open(
-        tmp_path / "tile.tif", "w", "GTiff", 50000, 50000, 1, dtype="uint8", sparse_ok=True, compress="zstd", bigtiff="yes",
-        tiled=True, blockxsize=49152, blockysize=49152,
-    ):  # fmt: skip
-        pass
+    tiles = {"tiled": True, "blockxsize": 49152, "blockysize": 49152, "compress": "zstd", "sparse_ok": True}
+    rasterio.open(tmp_path / "tile.tif", "w", "GTiff", 50000, 50000, 1, dtype="uint8", bigtiff="yes", **tiles).close()
     with (tmp_path / "long.yaml").open("wb") as file:
         file.truncate(1 << 40)
     np.save(tmp_path / "ids.npy", np.arange(1600).reshape(40, 40))
@@ -69,14 +66,14 @@ def test_refusals_under_a_cap(tmp_path):
         file.truncate(1 << 40)
     aliases = "".join(f"k{at + 1}: &k{at + 1} [{f'*k{at}, ' * 9}*k{at}]\n" for at in range(12))
     texts = {
-        "nested more than 32 deep": "images: " + "[" * 10**6,
+        "nested more than 32 deep": "images:\n" + "- " * 10**6,
         "over 2,000,000 keys and values": "k0: &k0 x\n" + aliases,
         "with its aliases": "images: &loop {a: *loop}",
         "at most 1000 entries": scoring(good, f"classes: {dict.fromkeys(range(1001), 'a')}"),
         "more than 1000 different values": scoring("ids.npy", ""),
         "at most 100 entries": scoring(good, f"grades: {dict.fromkeys(range(101), 1)}"),
         "the most is 4096": scoring(good, "tile: 1000000000"),
-        "too large": scoring(empty_zarr(tmp_path / "wide.zarr", 1 << 30, 2048)),
+        "limits of 2^25 a side": scoring(empty_zarr(tmp_path / "wide.zarr", 1 << 30, 2048)),
         "9.3 GiB once decoded": scoring(empty_zarr(tmp_path / "chunk.zarr", 10**5, 10**5)),
         "2.2 GiB once decoded": scoring("tile.tif"),
         "1,099,511,627,776 bytes": scoring(huge),

@@ -22,7 +22,7 @@ def sealed(function: Callable[..., Any]) -> Callable[..., Any]:
 
         found = "no segeval"
         try:
-            from segeval_dist import __version__ as own_version
+            from segeval_dist.version import __version__ as own_version
 
             found = f"segeval {own_version}{' from other source files' * (own_version == version)}"
             from segeval_dist.engine.checkpoints import CODE_VERSION as own_code

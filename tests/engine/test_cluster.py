@@ -5,7 +5,9 @@ import pty
 import re
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
+from functools import partial
 
 import dask
 import numpy as np
@@ -16,6 +18,7 @@ import zarr
 
 from segeval_dist import Campaign, InputError, evaluate
 from segeval_dist.engine import cluster, runners
+from segeval_dist.engine.local import READS_PER_THREAD
 from segeval_dist.engine.plan import make_plan
 from segeval_dist.engine.regions import tally_patch
 from segeval_dist.lab.survey import CLASSES, Scene
@@ -52,6 +55,33 @@ def test_a_region_hands_on_its_rim_and_not_its_points(survey):
     assert 0 < len(tally.frontier.targets) < tally.drawn.sum() / 10
     assert 0 < len(tally.frontier.queries) < tally.predicted / 10
     assert len(pickle.dumps((region.outline, tally))) < 200_000
+
+
+def test_blocks_shrink_to_the_workers_memory(survey):
+    with cluster.connect(1) as local:
+        # What the worker declares. A real limit would pause it, as it shares the tests' process.
+        (worker,) = local.client.cluster.scheduler.workers.values()
+        worker.memory_limit = 40_000_000
+        fitted = evaluate(survey, client=local.client).to_dict()
+    roomy = evaluate(survey).to_dict()
+    assert np.prod(fitted["run"]["inputs"]["i"]["block"]) <= 512**2 < np.prod(roomy["run"]["inputs"]["i"]["block"])
+    assert_close(fitted["models"], roomy["models"])
+
+
+@pytest.mark.parametrize("values", [10**9, None], ids=["threads", "cluster"])
+def test_reads_in_flight_are_bounded(values):
+    submitted, ahead = [], []
+
+    def read(number):
+        time.sleep(0.01)
+        ahead.append(len(submitted) - len(ahead))
+        return number
+
+    with runners.open_runner(values, 2, None) as runner, runner.tasks() as tasks:
+        for number in range(40):
+            submitted.append(tasks.submit_read(partial(read, number)))
+        assert list(map(tasks.result, submitted)) == list(range(40))
+    assert 2 < max(ahead) <= 2 * READS_PER_THREAD
 
 
 def test_the_local_cluster_listens_on_loopback_only():

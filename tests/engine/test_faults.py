@@ -137,7 +137,8 @@ def test_workers_that_die_join_differ_or_lack_and_a_scheduler_that_is_lost(surve
     """As one test, since each process takes seconds to start."""
     address, other = f"tcp://127.0.0.1:{free_port()}", tmp_path / "other" / "segeval_dist"
     other.mkdir(parents=True)
-    (other / "__init__.py").write_text("__version__ = '0.0.7'")
+    (other / "__init__.py").touch()
+    (other / "version.py").write_text("__version__ = '0.0.7'")
 
     def evaluate(campaign=survey.local):
         return command("evaluate", campaign, "--json", "--block", 32, "--scheduler", address)

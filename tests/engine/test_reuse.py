@@ -63,13 +63,13 @@ def survey(tmp_path):
 @pytest.fixture
 def reads(monkeypatch):
     """The chunks that are read."""
-    found, read = [], LocalStore.read
+    found, request = [], LocalStore.request
 
-    def watched(store, spans):
-        found.extend(f"{Path(store.root).name}/{span.file.key}" for span in spans)
-        return read(store, spans)
+    def watched(store, span, stack):
+        found.append(f"{Path(store.root).name}/{span.file.key}")
+        return request(store, span, stack)
 
-    monkeypatch.setattr(LocalStore, "read", watched)
+    monkeypatch.setattr(LocalStore, "request", watched)
     return found
 
 

@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 
 from segeval_dist.blocks.points import Points
 from segeval_dist.kernels.runs import encode
+from segeval_dist.kernels.sweep import MOST_SIDE
 from segeval_dist.window import Window
 from tests.support import reference
 from tests.support.helpers import assert_close, patches
@@ -27,6 +28,10 @@ def test_runs_decode_to_their_pixels(seed, dtype):
         assert len(ends) == len(view) + np.count_nonzero(view[:, 1:] != view[:, :-1])
 
 
+def points_at(places):
+    return Points(*places.T.astype(np.int32, order="C"), np.zeros(len(places), np.uint8))
+
+
 @pytest.mark.parametrize("side", [40, 3000, 32_000, 2**25])
 @pytest.mark.parametrize("targets", [1, 70, 5000])
 def test_nearest_agrees_with_scipy_and_breaks_ties_in_reading_order(side, targets):
@@ -34,14 +39,26 @@ def test_nearest_agrees_with_scipy_and_breaks_ties_in_reading_order(side, target
     # On a coarse lattice, so that ties are common at any scale.
     step = max(side // 200, 1)
     drawn, asked = (np.unique(rng.integers(side // step, size=(count, 2)) * step, axis=0) for count in (targets, 1500))
-    first, second = (
-        Points(*points.T.astype(np.int32, order="C"), np.zeros(len(points), np.uint8)) for points in (drawn, asked)
-    )
-    matches = first.nearest_to(second, Window.of((side, side)))
+    matches = points_at(drawn).nearest_to(points_at(asked), Window.of((side, side)))
     queries = np.column_stack([matches.rows, matches.columns]).astype(np.int64)
     np.testing.assert_array_equal(np.unique(queries, axis=0), asked)
     np.testing.assert_allclose(np.sqrt(matches.distances.astype(float)), cKDTree(drawn).query(queries)[0])
     np.testing.assert_array_equal(matches.nearest, reference.nearest(queries, drawn)[0])
+
+
+@given(seed=st.integers(0, 2**32), spacing=st.sampled_from([1, 4, 15, 16, 47, 48, 239, 240, 300]))
+def test_the_sweep_at_each_of_its_reaches(seed, spacing):
+    """Targets lie on a lattice with holes, so queries tie, and some are left to the tree."""
+    rng = np.random.default_rng(seed)
+    corner, side = rng.integers(10**6, size=2), min(40 * spacing, MOST_SIDE)
+    drawn = np.unique(rng.integers(side // spacing, size=(rng.choice([30, 900]), 2)) * spacing, axis=0) + corner
+    step = rng.choice([1, spacing])
+    asked = np.unique(rng.integers(side // step, size=(len(drawn), 2)) * step, axis=0) + corner
+    matches = points_at(drawn).nearest_to(points_at(asked), Window(*corner.tolist(), *(corner + side).tolist()))
+    queries = np.column_stack([matches.rows, matches.columns]).astype(np.int64)
+    np.testing.assert_array_equal(np.unique(queries, axis=0), asked)
+    np.testing.assert_array_equal(matches.nearest, reference.nearest(queries, drawn)[0])
+    np.testing.assert_array_equal(matches.distances, ((drawn[matches.nearest] - queries) ** 2).sum(axis=1))
 
 
 @pytest.mark.parametrize(("tile", "size"), [(2, 5), (3, 1), (32, 150)])

@@ -89,13 +89,13 @@ def http_server(handler):
             server.shutdown()
 
 
-def gateway(upstream, fault):
+def gateway(upstream, fault, served=lambda path, size: None):
     """A proxy for reading from the S3 server. `fault(path)` may wait, and gives a status to answer with, or "cut"."""
     codes = {403: "AccessDenied", 404: "NoSuchKey", 503: "SlowDown"}
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            status = wrong = fault(self.path)
+            status = wrong = fault(self.path) or None
             if status in codes:
                 content = f"<Error><Code>{codes[status]}</Code><Message>{codes[status]}</Message></Error>".encode()
             else:
@@ -106,6 +106,7 @@ def gateway(upstream, fault):
                     answer = refusal
                 with answer:
                     status, content = answer.status, answer.read()
+            served(self.path, len(content))
             with suppress(ConnectionError):
                 self.send_response(status)
                 self.send_header("Content-Length", str(len(content)))
