@@ -7,11 +7,13 @@ import time
 import tracemalloc
 from argparse import ArgumentParser
 from collections import defaultdict
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from math import ceil, log
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import psutil
 
@@ -93,6 +95,16 @@ def trace(campaign: Path) -> tuple[list[list[Task]], float, int]:
     return [levels[level] for level in sorted(levels)], planning, held
 
 
+@contextmanager
+def largest_patches() -> Iterator[None]:
+    """As a terapixel would have them."""
+    from segeval_dist.engine import sizes
+
+    sizes._best_patch.cache_clear()
+    with mock.patch.object(sizes, "PATCH_PIXELS", sizes.MAX_PATCH_PIXELS):
+        yield
+
+
 def estimate(campaign: Path, client_seconds: float, scheduler_seconds: float) -> None:
     levels, planning, held = trace(campaign)
     header("level of the tree", "tasks", "Mpx each", "time each", "sent to each", "made by each")
@@ -133,7 +145,8 @@ def main() -> None:
     largest = enlarged(main_job, SIDES[-1])
     one, two = (on_workers(largest, main_job, count) for count in (1, 2))
     print(f"\nOne worker takes {one[0]:.1f} s, and two {two[0]:.1f} s: {one[0] / two[0]:.2f}× as fast.")
-    estimate(largest, *two[1:])
+    with largest_patches():
+        estimate(largest, *on_workers(largest, main_job, 2)[1:])
 
 
 if __name__ == "__main__":

@@ -94,7 +94,7 @@ def _changed(variant: Variant, name: str, read, window: Window) -> np.ndarray:
             return read(name.removesuffix("-grades"))[window.slices] % 3 + 1
         case "1% labelled" if not is_model:
             chosen = np.random.default_rng(SEED).permutation(1600).reshape(40, 40) < 16
-            return pixels * chosen[rows * 40 // variant.side, columns * 40 // variant.side]
+            return pixels * chosen[rows * 40 // variant.side % 40, columns * 40 // variant.side % 40]
         case "one far boundary" if not is_model:
             return np.ones_like(pixels) + (not is_grades) * (rows + columns < variant.side // 16)
     if is_grades or variant.classes == 7:

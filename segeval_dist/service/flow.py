@@ -1,4 +1,4 @@
-"""The steps of `evaluate` as a Prefect flow. A Prefect task is a stage or a mosaic; Dask does the blocks."""
+"""The steps of `evaluate` as a Prefect flow. A Prefect task is a stage or some mosaics; Dask does the blocks."""
 
 import re
 import sys
@@ -38,6 +38,9 @@ from segeval_dist.views.exhibiting import Exhibitor
 from segeval_dist.views.maps import write_maps
 from segeval_dist.views.overviews import make_overviews
 
+# A task costs Prefect more than a small image costs to score, so beyond a few tasks the images share them.
+FEW_TASKS, MOST_IMAGES_A_TASK = 64, 16
+
 
 def _may_pass(_task: Any, _run: Any, state: Any) -> bool:
     """Bad input fails at once; only a store or the cluster can recover."""
@@ -68,15 +71,22 @@ def plan_campaign(run: Recording, block: int | None, checkpoints: Checkpoints) -
     return plan
 
 
-@task(name="tally", task_run_name="tally {image}", **_STEP)
-def tally_mosaic(image: str, plan: Plan, runner: Runner, advance: Callable[[int], None]) -> Region:
-    if task_run.run_count > 1:
-        # The failure may have been a layer that was rewritten, so look at the stores afresh.
-        plan.refresh(image)
-    region = tally_image(runner, plan.jobs[image], advance)
-    # A writer that keeps behind our reads would otherwise go unseen, and half of its work be scored.
-    plan.jobs[image].image.confirm()
-    return region
+def _tally_name() -> str:
+    first, *others = task_run.parameters["images"]
+    return f"tally {first} and {len(others)} more" if others else f"tally {first}"
+
+
+@task(name="tally", task_run_name=_tally_name, **_STEP)
+def tally_mosaics(images: list[str], plan: Plan, runner: Runner, advance: Callable[[int], None]) -> list[Region]:
+    regions = []
+    for image in images:
+        if task_run.run_count > 1:
+            # The failure may have been a layer that was rewritten, so look at the stores afresh.
+            plan.refresh(image)
+        regions.append(tally_image(runner, plan.jobs[image], advance))
+        # A writer that keeps behind our reads would otherwise go unseen, and half of its work be scored.
+        plan.jobs[image].image.confirm()
+    return regions
 
 
 @task(name="reduce", **_STEP)
@@ -165,13 +175,14 @@ def _tally_all(run: Recording, plan: Plan, runner: Runner) -> list[Region]:
             show(pixels)
             run.advance(pixels)
 
-        regions = []
-        running: deque[Any] = deque()
-        for image in list(plan.jobs):
-            running.append(tally_mosaic.submit(image, _whole(plan), _whole(runner), advance))
+        names, regions, running = list(plan.jobs), list[Region](), deque[Any]()
+        size = min(-(-len(names) // FEW_TASKS), MOST_IMAGES_A_TASK)
+        for first in range(0, len(names), size):
+            images = names[first : first + size]
+            running.append(tally_mosaics.submit(images, _whole(plan), _whole(runner), advance))
             if len(running) >= images_at_once(runner):
-                regions.append(running.popleft().result())
-        return regions + [future.result() for future in running]
+                regions += running.popleft().result()
+        return regions + [region for future in running for region in future.result()]
 
 
 def _prune(checkpoints: Checkpoints, room: int) -> None:

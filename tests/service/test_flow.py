@@ -7,7 +7,7 @@ import httpx
 
 from segeval_dist.lab.survey import CLASSES, Scene
 from segeval_dist.window import Window
-from tests.support.helpers import assert_close, segeval, write_campaign, write_zarr
+from tests.support.helpers import assert_close, segeval, write_campaign, write_lines, write_zarr
 from tests.support.servers import dask_cluster, free_port, gateway
 
 
@@ -75,6 +75,14 @@ def test_a_store_that_fails_once_is_tried_again(tmp_path, score, bucket, s3_serv
     assert_close(json.loads(done.stdout)["models"], local["models"])
     tries = {task["name"]: task["run_count"] for task in newest_run(prefect_server, 5)[1]}
     assert (tries["tally north"], tries["tally south"]) == (1, 2)
+
+
+def test_many_images_share_tasks(tmp_path, score, run, prefect_server, monkeypatch):
+    monkeypatch.setattr("segeval_dist.service.flow.FEW_TASKS", 2)
+    campaign = write_lines(tmp_path, {f"{{{at}}}": at for at in range(5)})
+    assert run(campaign)["models"] == score(campaign)["models"]
+    names = {task["name"] for task in newest_run(prefect_server, 5)[1]}
+    assert {"tally {0} and 2 more", "tally {3} and 1 more"} < names
 
 
 def test_bad_input_fails_the_flow_at_once(tmp_path, prefect_server):
