@@ -117,9 +117,9 @@ def estimate(campaign: Path, client_seconds: float, scheduler_seconds: float) ->
     print(f"\nA task costs the client {client_seconds / count * 1e3:.1f} ms", end=" ")
     print(f"and the scheduler {scheduler_seconds / count * 1e3:.1f} ms.")
     print(f"Planning takes {planning:.2f} s, and holds {held / 1e6:.1f} MB.")
-    depth = ceil(log(TERAPIXEL / patch.pixels, 16))
-    # A join's cost follows its seams, so it grows as the side does, and each level below costs a quarter.
-    joins = root.seconds * times**0.5 * sum(4**-level for level in range(depth))
+    depth = 1 + ceil(log(TERAPIXEL / patch.pixels / 16, 4))
+    # A join's cost follows its seams, so it grows as the side does, and each level below costs half.
+    joins = root.seconds * times**0.5 * sum(2**-level for level in range(depth))
     work = times * sum(task.seconds for tasks in levels for task in tasks)
     handing_out = times * max(client_seconds, scheduler_seconds)
     print(

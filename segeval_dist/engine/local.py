@@ -1,4 +1,4 @@
-"""Runners that need no cluster, for jobs that starting one would slow down."""
+"""Runners that need no cluster. On one machine they take less time and memory than Dask does."""
 
 import os
 import threading
@@ -112,8 +112,11 @@ class Threads(Inline):
 
 @contextmanager
 def threads_runner(threads: int | None = None) -> Iterator[Threads]:
+    import psutil
+
     with ThreadPoolExecutor(threads := threads or _cores()) as pool:
         runner = Threads(pool, threads, threading.Semaphore(READS_PER_THREAD * threads))
+        runner.thread_bytes = psutil.virtual_memory().total // threads
         try:
             yield runner
         finally:

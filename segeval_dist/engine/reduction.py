@@ -1,4 +1,4 @@
-"""One image's tree of tasks: patches at the leaves, and joins of up to 4 × 4 regions above them."""
+"""One image's tree of tasks: patches at the leaves, joined up to 4 × 4 at first, and 2 × 2 from there on."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -61,9 +61,8 @@ def _submit_region(tasks: Tasks, job: Job, window: Window, advance: Callable[[in
         return tasks.submit_read(
             partial(reuse.tally_patch, job.cut(window), window), done=partial(advance, window.area)
         )
-    step = 1
-    while step * FAN < patches:
-        step *= FAN
+    # Above the first level the seams are long, and a join holds all of its own at once.
+    step = 1 if patches <= FAN else 1 << (patches - 1).bit_length() - 1
     layout = window.split((size[0] * step, size[1] * step))
     futures = {part: _submit_region(tasks, job, part, advance) for row in layout for part in row}
     if all(future is None for future in futures.values()):

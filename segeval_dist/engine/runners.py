@@ -1,4 +1,4 @@
-"""Where tasks run: on a Dask cluster, or right here for a job of a few seconds."""
+"""Where tasks run: on a Dask cluster, or on this machine's threads."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -9,8 +9,8 @@ from segeval_dist.engine.local import Inline, threads_runner
 from segeval_dist.errors import InputError
 from segeval_dist.layers.stores.s3 import dropping_requests
 
-# Up to this many stored values, starting threads would take a share of the time that shows; and starting a cluster.
-INLINE_VALUES, THREADS_VALUES = 16_000_000, 20_000_000_000
+# Up to this many stored values, starting threads would take a share of the time that shows.
+INLINE_VALUES = 16_000_000
 
 
 class Tasks(Protocol):
@@ -48,7 +48,7 @@ def open_runner(values: int | None, workers: int | None, client: Any) -> Iterato
 
 
 def _runner(values: int | None, workers: int | None, client: Any) -> AbstractContextManager[Runner]:
-    if values is not None and values <= THREADS_VALUES:
+    if values is not None:
         return Inline().tasks() if values <= INLINE_VALUES else threads_runner(workers)
     from segeval_dist.engine.cluster import connect
 

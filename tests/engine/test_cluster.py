@@ -38,12 +38,11 @@ def survey():
     return campaign_of(scene.model(0, 2), {"path": labels, "grades": grades})
 
 
-def test_no_score_depends_on_blocks_or_workers(survey, monkeypatch):
+def test_no_score_depends_on_blocks_or_workers(survey, client, monkeypatch):
     whole = evaluate(survey, workers=1, block=4096).to_dict()
     monkeypatch.setattr(runners, "INLINE_VALUES", 0)
-    for workers, block, threads_values in [(2, None, 1e9), (3, 100, 1e9), (2, 700, 0)]:
-        monkeypatch.setattr(runners, "THREADS_VALUES", threads_values)
-        result = evaluate(survey, workers=workers, block=block).to_dict()
+    for options in [{"workers": 2}, {"workers": 3, "block": 100}, {"client": client, "block": 700}]:
+        result = evaluate(survey, **options).to_dict()
         assert result["run"]["blocks"] > whole["run"]["blocks"] == 1
         assert_close(result["models"], whole["models"])
 
