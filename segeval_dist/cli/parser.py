@@ -21,7 +21,7 @@ def build_parser() -> ArgumentParser:
         (scoring.demo, _demo, "write a small synthetic campaign and run it"),
         (preparing.init, _init, "draft a campaign file from files or folders"),
         (preparing.check, _check, "show each layer's grid, values and overlap, without scoring"),
-        (scoring.evaluate, _evaluate, "score a campaign on Dask and print a summary"),
+        (scoring.evaluate, _evaluate, "score a campaign and print a summary"),
         (scoring.run, _run, "score a campaign as a Prefect flow: recorded, resumable and gated"),
         (service.schedule, _schedule, "run that flow on a schedule"),
         (service.serve, _serve, "serve the recorded runs: a dashboard, a JSON API and Prometheus metrics"),
