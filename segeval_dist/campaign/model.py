@@ -18,6 +18,8 @@ from segeval_dist.campaign.settings import Settings
 from segeval_dist.campaign.yaml_file import YamlFile
 from segeval_dist.errors import InputError, suggest
 
+_ONLY_PREDICTIONS = "only a prediction can be a `probability`, and then without `classes` or `scores`"
+
 
 class Campaign(Settings):
     """Images, their models' predictions and their experts' labels. The keys are those of a campaign file."""
@@ -119,12 +121,15 @@ class Campaign(Settings):
                 self._check_legend(image.predictions.get(model), (*at, model))
             for expert, layer in image.present_experts.items():
                 self._check_expert(layer, ("images", name, "experts", expert))
+            for key in ("sonar", "zones"):
+                _refuse_probability(getattr(image, key), ("images", name, key))
         return self
 
     def _check_expert(self, expert: ExpertSpec, at: tuple[str, ...]) -> None:
         self._check_legend(expert, at)
         named: list[tuple[str | None, tuple[str, ...]]] = [(expert.default_grade, ("default_grade",))]
         for key, layer in expert.parts.items():
+            _refuse_probability(layer, (*at, key))
             if key.endswith("link") and layer.classes is not None:
                 raise Problem("a layer of links holds region ids, which need no legend. Remove `classes`", *at, key)
             named += [(grade, (key, "classes")) for grade in (layer.classes or {}).values()]
@@ -143,9 +148,14 @@ class Campaign(Settings):
                 "a legend, scores or a probability need the campaign's classes. Add `classes` at the top", *at
             )
         if layer.probability and (at[2] != "predictions" or layer.scores or layer.classes):
-            raise Problem("only a prediction can be a `probability`, and then without `classes` or `scores`", *at)
+            raise Problem(_ONLY_PREDICTIONS, *at)
         known = set(self.classes.values())
         for name in (*(layer.classes or {}).values(), layer.probability):
             if name is not None and name not in known:
                 mend = suggest(name, self.classes.values())
                 raise Problem(f"'{name}' is not one of the campaign's classes. {mend}", *at, "classes")
+
+
+def _refuse_probability(layer: LayerSpec | None, at: tuple[str, ...]) -> None:
+    if layer is not None and layer.probability:
+        raise Problem(_ONLY_PREDICTIONS, *at)

@@ -78,6 +78,8 @@ def test_anchors_and_merge_keys(load):
             "classes: {1: sand}\n" + IMAGES.replace("cnn.zarr", "{path: c, classes: {1: snad}}"),
             "Did you mean 'sand'",
         ),
+        (IMAGES.replace("a.zarr", "{path: a, grades: {path: g, probability: sand}}"), "a.grades: only a prediction"),
+        (IMAGES + "    zones: {path: z, probability: sand}\n", "line 5: .*zones: only a prediction"),
         ("images:\n\tline: {}\n", "line 2: this is not valid YAML"),
         ("", "not a campaign"),
         ("images: !!python/object/apply:os.getcwd []\n", "not valid YAML"),
