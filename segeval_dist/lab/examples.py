@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from math import isqrt
 from typing import NamedTuple
 
@@ -12,14 +13,13 @@ import numpy as np
 from segeval_dist.blocks.block import FURTHER, Block, LayerKey, Role
 from segeval_dist.campaign import Rules
 from segeval_dist.engine.runners import Runner, run_each
-from segeval_dist.engine.sizes import choose_sizes
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.strata import combine, sum_by_tile
 from segeval_dist.lab.making import Cells
 from segeval_dist.lab.noise import white_noise
 from segeval_dist.layers.image import Image
-from segeval_dist.layers.raster_layer import OutsideLegend
+from segeval_dist.prepare.patches import each_patch
 from segeval_dist.window import Window
 
 # Of one block's table of cells and classes.
@@ -51,19 +51,15 @@ def with_experts(image: Image, experts: Sequence[str]) -> Image:
 
 
 def draw(runner: Runner, images: Sequence[Image], rules: Rules, cell: int, most: int) -> Examples:
-    parts: list[Examples] = []
+    classes = len(rules.classes or ())
+    kept = Examples.lowest([], most, classes)
     for number, whole in enumerate(images):
         drawn = {key: layer for key, layer in whole.layers.items() if key.role in (Role.EXPERT, Role.GRADES)}
         image, work = replace(whole, layers=drawn, models=()), partial(_draw_patch, rules, cell, most, number)
-        patches = filter(image.may_be_scored, Window.of(image.shape).parts(choose_sizes(image, cell, None).patch))
-        try:
-            found = run_each(runner, (partial(work, image.cut(patch), patch) for patch in patches))
-            parts = [Examples.lowest((part for own in (parts, found) for part in own), most, len(rules.classes or ()))]
-        except OutsideLegend as error:
-            raise image.explain(error) from None
-    if not parts[0].lots.size:
+        kept = Examples.lowest(chain([kept], each_patch(runner, image, cell, work)), most, classes)
+    if not kept.lots.size:
         raise InputError("The training images have no labelled pixel. Check their experts, or choose other images.")
-    return parts[0]
+    return kept
 
 
 def collect(runner: Runner, examples: Examples, sources: Sequence[Cells], side: int) -> list[Array]:

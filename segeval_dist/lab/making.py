@@ -9,15 +9,13 @@ import numpy as np
 import zarr
 
 from segeval_dist.campaign import Campaign
-from segeval_dist.campaign.writing import campaign_text
 from segeval_dist.engine.runners import Runner, run_each
 from segeval_dist.errors import InputError
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.grid import Grid
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.opening import open_sources, place_image
-from segeval_dist.layers.raster_layer import OutsideLegend
-from segeval_dist.prepare.convert import full_paths, settings_of
+from segeval_dist.prepare.output import full_paths, write_campaign
 from segeval_dist.prepare.zarr_writer import create_array
 from segeval_dist.values import file_name
 from segeval_dist.window import Shape, Window
@@ -52,8 +50,7 @@ class Ground(NamedTuple):
     @property
     def offset(self) -> Json:
         """Where experts extend a grid without coordinates, the key that puts a map of it in its place."""
-        is_extended = self.image.georef is None and self.grid.extent != Window.of(self.grid.base)
-        return {"offset": list(self.grid.extent[:2])} if is_extended else {}
+        return {"offset": list(self.grid.extent[:2])} if self.image.georef is None and self.grid.is_extended else {}
 
     def create(self, folder: Path, name: str, cell: int, chunk: int, bands: int | None, fill: np.generic) -> Json:
         """Create an empty map, and return its entry for a campaign."""
@@ -71,10 +68,8 @@ class Ground(NamedTuple):
         """`compute` gives each map's values, by its name, from what is read for one chunk."""
         work = partial(_fill_patch, chunk, compute, folder / file_name(self.image.name))
         patches = Window.of(cells.shape).parts(cells.patch(chunk))
-        try:
+        with self.image.explaining():
             list(run_each(runner, (partial(work, cells.cut(patch), patch) for patch in patches)))
-        except OutsideLegend as error:
-            raise self.image.explain(error) from None
 
 
 def _fill_patch(chunk: int, compute: Callable[[Any], Json], folder: Path, cells: Cells, patch: Window) -> None:
@@ -107,15 +102,12 @@ def refuse_taken(campaign: Campaign, names: Sequence[str]) -> None:
         raise InputError(f"{campaign.source}: it already has a model '{name}'. Rename or remove that one.")
 
 
-def write_campaign(
-    campaign: Campaign, ending: str, added: Mapping[str, Mapping[str, Json | None]], folder: Path
-) -> None:
-    """Of the images in `added`, each with its new models."""
+def add_models(campaign: Campaign, ending: str, added: Mapping[str, Mapping[str, Json | None]], folder: Path) -> None:
+    """Write a campaign of the images in `added`, each with its new models."""
     images = {name: full_paths(campaign.images[name], campaign.places) for name in added}
     for name, entry in images.items():
         entry["predictions"] = entry.get("predictions", {}) | dict(added[name])
         for expert, spec in campaign.images[name].present_experts.items():
             # With the training images gone, it might seem to be this image's alone.
             entry["experts"][expert] |= {"shared": True} if spec.path in campaign.shared_paths else {}
-    keys = settings_of(campaign) | {"name": campaign.given_name and f"{campaign.name}-{ending}", "gates": None}
-    (folder / "campaign.yaml").write_text(campaign_text(keys | {"images": images}), encoding="utf-8")
+    write_campaign(campaign, folder, ending, images=images)

@@ -53,6 +53,10 @@ class Grid:
             )
         return replace(self, extent=extent)
 
+    @property
+    def is_extended(self) -> bool:
+        return self.extent != Window.of(self.base)
+
     def footprint(self, source: Source) -> Window:
         if isinstance(source, VectorSource):
             pixels = self.project(source, source.codes > 0)[0]

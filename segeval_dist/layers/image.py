@@ -1,7 +1,7 @@
 """All the layers of one image, read block by block."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -105,6 +105,13 @@ class Image:
         """With all the values that the layer's legend lacks."""
         rasters = (layer for layer in self.layers.values() if isinstance(layer, RasterLayer))
         return next((layer.explain(error) for layer in rasters if layer.raised(error)), error)
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OutsideLegend as error:
+            raise self.explain(error) from None
 
     def _read_expert(self, readers: Readers, name: str, part: Window) -> dict[LayerKey, Labels]:
         expert, grades, edges = (LayerKey(role, name) for role in (Role.EXPERT, Role.GRADES, Role.BOUNDARY_GRADES))

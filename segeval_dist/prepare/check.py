@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from segeval_dist.blocks.block import LINKS, LayerKey, Role
 from segeval_dist.campaign import Campaign
-from segeval_dist.engine.runners import Runner, run_each
+from segeval_dist.engine.runners import Runner
 from segeval_dist.engine.sizes import choose_sizes
 from segeval_dist.engine.support import images_to_score, reads_sonar
 from segeval_dist.errors import InputError, shape_text
@@ -20,10 +19,10 @@ from segeval_dist.layers.grid import Grid
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.legend import UNKNOWN
 from segeval_dist.layers.opening import open_sources, place_image, zone_names
-from segeval_dist.layers.rasters.census import OTHERS, Census, add_census, take_census
+from segeval_dist.layers.rasters.census import OTHERS
 from segeval_dist.layers.rasters.pictures import BLENDED, looks_blended
-from segeval_dist.layers.rasters.raster import Raster
 from segeval_dist.layers.sources import RasterSource, Source, VectorSource
+from segeval_dist.prepare.patches import census_of
 from segeval_dist.values import counted, counts_text, value_text
 from segeval_dist.window import Window
 
@@ -108,13 +107,6 @@ class Check:
         for kind in (value for value in census if isinstance(value, str)):
             groups["values" if kind == OTHERS else "nodata"][kind] = census[kind]
         return {label: counts_text(counts) or "none" for label, counts in groups.items() if counts or label != "strays"}
-
-
-def census_of(raster: Raster, runner: Runner) -> Census:
-    chunks = raster.chunks or (1, 1)
-    rows, columns = (-(-2048 // side) * side for side in chunks)
-    parts = Window.of(raster.shape).parts((rows, columns))
-    return reduce(add_census, run_each(runner, (partial(take_census, raster.cut(part), part) for part in parts)))
 
 
 def _grid_text(shape: tuple[int, int], georef: Georef | None) -> str:

@@ -14,21 +14,19 @@ from segeval_dist.blocks.block import LayerKey, Role
 from segeval_dist.blocks.labels import Labels, numbered
 from segeval_dist.blocks.patterns import Patterns
 from segeval_dist.campaign import Campaign, Rules
-from segeval_dist.campaign.writing import campaign_text
-from segeval_dist.engine.runners import Runner, Start, run_each
-from segeval_dist.engine.sizes import choose_sizes
+from segeval_dist.engine.runners import Runner, Start
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import Runs, lengths
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.opening import open_sources, place_image
-from segeval_dist.layers.raster_layer import OutsideLegend
 from segeval_dist.layers.sources import RasterSource
 from segeval_dist.measures.evidence import conjoin, first_best
-from segeval_dist.prepare.convert import class_coding, drafted, full_paths, settings_of
+from segeval_dist.prepare.output import drafted, full_paths, write_campaign
+from segeval_dist.prepare.patches import each_patch
 from segeval_dist.prepare.staple import Staple
-from segeval_dist.prepare.zarr_writer import CHUNK, create_array
+from segeval_dist.prepare.zarr_writer import CHUNK, class_coding, create_array
 from segeval_dist.values import file_name
 from segeval_dist.views.raster_files import Layout, open_cog
 from segeval_dist.window import Window
@@ -82,7 +80,7 @@ def write_consensus(campaign: Campaign, method: str, ending: str, out: Path, sta
     }
     with drafted(out) as folder, start() as runner:
         if method == "staple":
-            counted = (part for image in images for part in _each_patch(runner, image, partial(_count, judge)))
+            counted = (part for image in images for part in each_patch(runner, image, CHUNK, partial(_count, judge)))
             patterns, pixels = reduce(_add_counts, counted, (np.empty((0, len(judge.experts)), np.int16), np.empty(0)))
             judge = replace(judge, staple=(staple := Staple.fit(patterns, pixels, len(campaign.classes))))
             report["reliability"] = dict(zip(judge.experts, staple.reliability.tolist(), strict=True))
@@ -91,10 +89,7 @@ def write_consensus(campaign: Campaign, method: str, ending: str, out: Path, sta
             for image in images
         }
         measures = [name for name in campaign.measures if name != "experts"] or ["confusion", "boundary"]
-        keys = settings_of(campaign) | {"measures": measures, "images": entries}
-        # Its scores are on another footing, so it shares neither the history nor the gates.
-        keys |= {"name": campaign.given_name and f"{campaign.name}-consensus", "gates": None}
-        (folder / "campaign.yaml").write_text(campaign_text(keys), encoding="utf-8")
+        write_campaign(campaign, folder, "consensus", measures=measures, images=entries)
         (folder / "consensus.json").write_text(json.dumps(report), encoding="utf-8")
     return report
 
@@ -107,24 +102,16 @@ def _open(campaign: Campaign, name: str, opener: Opener) -> tuple[Image, Offsets
     for key, source in sources.items():
         if key.role in (Role.MODEL, Role.SONAR, Role.ZONES) and isinstance(source, RasterSource):
             spot = None if source.georef and grid.georef else grid.locate(source)
-            if spot and spot.scale > 1 and grid.extent != Window.of(grid.base):
+            if spot and spot.scale > 1 and grid.is_extended:
                 raise InputError(
                     f"{source.name}: it has one value per tile, and would not fit a consensus on the grid as the "
                     "experts extend it. Name a `grid`."
                 )
-            if spot and grid.extent != Window.of(grid.base):
+            if spot and grid.is_extended:
                 offsets[key] = spot.corner[0] - grid.extent.top, spot.corner[1] - grid.extent.left
     drawn = (Role.EXPERT, Role.GRADES)
     kept = {key: layer for key, layer in image.layers.items() if key.role in drawn and not image.gives_points(key.name)}
     return replace(image, layers=kept, models=()), offsets
-
-
-def _each_patch(runner: Runner, image: Image, work: Callable[[Image, Window], Any]) -> Iterator[Any]:
-    patches = filter(image.may_be_scored, Window.of(image.shape).parts(choose_sizes(image, CHUNK, None).patch))
-    try:
-        yield from run_each(runner, (partial(work, image.cut(patch), patch) for patch in patches))
-    except OutsideLegend as error:
-        raise image.explain(error) from None
 
 
 def _patterns(judge: Judge, image: Image, patch: Window) -> Iterator[tuple[Window, Patterns]]:
@@ -171,7 +158,7 @@ def _write_image(
                 ("confidence", (np.dtype(np.float32), np.nan)),
             )
         )
-        for decided in _each_patch(runner, image, partial(_decide, judge)):
+        for decided in each_patch(runner, image, CHUNK, partial(_decide, judge)):
             for window, runs, classes, confidence in decided:
                 write_map(
                     window,

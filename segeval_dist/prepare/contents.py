@@ -9,7 +9,7 @@ from segeval_dist.layers.legends import shown
 from segeval_dist.layers.rasters.pictures import BLENDED, looks_blended
 from segeval_dist.layers.rasters.raster import Raster
 from segeval_dist.layers.vectors.features import Features
-from segeval_dist.prepare.check import census_of
+from segeval_dist.prepare.patches import census_of
 from segeval_dist.values import COLOUR_FLAG, Value, folded, parse_colour, value_text
 
 

@@ -1,10 +1,6 @@
 """A campaign's layers, or a single file, as Zarr on the grid."""
 
-import shutil
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain, count
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +8,20 @@ import numpy as np
 
 from segeval_dist.blocks.block import LINKS, SONAR, ZONES, LayerKey, Role
 from segeval_dist.campaign import Campaign, Places
-from segeval_dist.campaign.sections import as_data
-from segeval_dist.campaign.settings import Settings
-from segeval_dist.campaign.writing import campaign_text
 from segeval_dist.engine.local import Inline
 from segeval_dist.engine.runners import Runner, Start
 from segeval_dist.engine.support import reads_sonar
-from segeval_dist.errors import InputError, RunError, suggest
+from segeval_dist.errors import InputError, suggest
 from segeval_dist.layers.dense_layer import DenseLayer
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.legend import OpenLegend
 from segeval_dist.layers.opening import layer_specs, open_sources, place_image
 from segeval_dist.layers.placing import place_raster
 from segeval_dist.layers.sources import PIXELS, RasterSource, Source
-from segeval_dist.layers.stores import store_at
 from segeval_dist.prepare.contents import contents_of
-from segeval_dist.prepare.zarr_writer import Coding, write_amounts, write_labels
-from segeval_dist.result.files import check_writable
-from segeval_dist.values import file_name, parse_colour
+from segeval_dist.prepare.output import drafted, full_paths, write_campaign
+from segeval_dist.prepare.zarr_writer import Coding, class_coding, narrowest, write_amounts, write_labels
+from segeval_dist.values import file_name
 
 
 def convert_campaign(campaign: Campaign, images: Sequence[str], only: Sequence[str], out: Path, start: Start) -> None:
@@ -46,8 +38,7 @@ def convert_campaign(campaign: Campaign, images: Sequence[str], only: Sequence[s
                 f"{campaign.source}: no labelled image has a map called {' or '.join(only) or 'anything'}."
             )
         if not only:
-            settings = settings_of(campaign)
-            (folder / "campaign.yaml").write_text(campaign_text(settings | {"images": entries}), encoding="utf-8")
+            write_campaign(campaign, folder, images=entries)
 
 
 def convert_file(
@@ -77,24 +68,6 @@ def convert_file(
     return coding
 
 
-@contextmanager
-def drafted(out: Path) -> Iterator[Path]:
-    """A half-written Zarr would read as partly unlabelled, so it gets its name only once it is whole."""
-    check_writable(out.parent)
-    if out.exists() and (out.is_file() or any(out.iterdir()) or out.samefile(Path.cwd())):
-        raise InputError(f"{out} already exists. Remove it, or choose another --out.")
-    out = out.absolute()
-    draft = out.with_name(f".{out.name}.{uuid.uuid4().hex}")
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        draft.replace(out)
-    except OSError as error:
-        raise RunError(f"{out} could not be written ({error.strerror}).") from None
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
 def _convert_image(
     campaign: Campaign, name: str, opener: Opener, only: Sequence[str], folder: Path, runner: Runner
 ) -> dict[str, Any]:
@@ -118,7 +91,7 @@ def _convert_image(
                 entry["sonar"] = {"path": path, "nodata": nodata}
         elif key == ZONES:
             names = image.zone_names
-            coding = _narrowest(list(names), legend=names) if names else _coding(campaign, key, source)
+            coding = narrowest(list(names), legend=names) if names else _coding(campaign, key, source)
             write_labels(runner, image, key, coding, folder / path)
             entry["zones"] = {"path": path} | ({"classes": dict(names)} if names else {})
         elif key.role is not Role.MODEL and image.gives_points(key.name):
@@ -145,42 +118,17 @@ def _enter(entry: dict[str, Any], key: LayerKey, path: str, experts: dict[str, A
         entry["experts"][key.name][key.role.value] = path
 
 
-def full_paths(spec: Any, places: Places) -> Any:
-    """A section of the campaign as plain data, valid from any folder."""
-    return as_data(spec, lambda path: store_at(path, places).root)
-
-
-def settings_of(campaign: Campaign) -> dict[str, Any]:
-    """Those that its file gives."""
-    given = (key for key in Settings.model_fields if key in campaign.model_fields_set)
-    return {key: full_paths(getattr(campaign, key), campaign.places) for key in given}
-
-
-def class_coding(campaign: Campaign) -> Coding:
-    classes = campaign.classes or {}
-    values = tuple(int(parse_colour(code) or 0) if isinstance(code, str) else int(code) for code in classes)
-    return _narrowest(values, values=values, legend=dict(zip(values, classes.values(), strict=True)))
-
-
 def _coding(campaign: Campaign, key: LayerKey, source: Source) -> Coding:
     if key.role in (Role.GRADES, Role.BOUNDARY_GRADES):
         return Coding(np.dtype(np.uint8), 0, legend=dict(enumerate(campaign.grades, 1)))
     if campaign.classes is not None and key.role not in (*LINKS, Role.ZONES):
         return class_coding(campaign)
     if not isinstance(source, RasterSource):
-        return _narrowest(source.palette[1:].tolist())
+        return narrowest(source.palette[1:].tolist())
     dtype = source.raster.dtype.newbyteorder("=")
     if dtype.kind in "iu" and isinstance(source.legend, OpenLegend):
-        for value in source.legend.nodata:
-            if isinstance(value, int) and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
-                return Coding(dtype, value)
+        for value in source.legend.storable_nodata(dtype).tolist():
+            return Coding(dtype, value)
     # Any value of its own type may be a class, so nodata needs a wider one.
     wider = np.dtype(f"i{8 if dtype.kind == 'f' else min(2 * dtype.itemsize, 8)}")
     return Coding(wider, int(np.iinfo(wider).min))
-
-
-def _narrowest(codes: Sequence[int], **fields: Any) -> Coding:
-    taken = set(codes)
-    nodata = next(value for value in chain((0, 255), count()) if value not in taken)
-    dtype = np.result_type(*(np.min_scalar_type(end([nodata, *codes])) for end in (min, max)))
-    return Coding(np.dtype(np.int64) if dtype.kind == "f" else dtype, nodata, **fields)

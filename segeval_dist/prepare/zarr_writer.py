@@ -1,9 +1,10 @@
 """Writes a layer as a checksummed Zarr array on its image's grid."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from segeval_dist.blocks.block import LayerKey
 from segeval_dist.blocks.labels import NONE, Labels
+from segeval_dist.campaign import Campaign
 from segeval_dist.engine.runners import Runner, run_each
 from segeval_dist.engine.sizes import choose_sizes
 from segeval_dist.errors import InputError
@@ -22,8 +24,9 @@ from segeval_dist.layers.geo import Georef, parse_crs
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
 from segeval_dist.layers.legend import OpenLegend
-from segeval_dist.layers.raster_layer import OutsideLegend, RasterLayer
+from segeval_dist.layers.raster_layer import RasterLayer
 from segeval_dist.layers.rasters.raster import native_type
+from segeval_dist.values import parse_colour
 from segeval_dist.window import Shape, Window
 
 CHUNK = 2048
@@ -47,6 +50,19 @@ class Coding:
             known = np.array([self.recoded.get(value, self.nodata) for value in known.tolist()])
         table[1:] = known if self.values is None else np.array(self.values, self.dtype)[known]
         return np.asarray(table[labels.runs.codes].repeat(lengths(labels.runs)).reshape(shape))
+
+
+def class_coding(campaign: Campaign) -> Coding:
+    classes = campaign.classes or {}
+    values = tuple(int(parse_colour(code) or 0) if isinstance(code, str) else int(code) for code in classes)
+    return narrowest(values, values=values, legend=dict(zip(values, classes.values(), strict=True)))
+
+
+def narrowest(codes: Sequence[int], **fields: Any) -> Coding:
+    taken = set(codes)
+    nodata = next(value for value in chain((0, 255), count()) if value not in taken)
+    dtype = np.result_type(*(np.min_scalar_type(end([nodata, *codes])) for end in (min, max)))
+    return Coding(np.dtype(np.int64) if dtype.kind == "f" else dtype, nodata, **fields)
 
 
 def create_array(
@@ -79,10 +95,8 @@ def write_labels(runner: Runner, image: Image, key: LayerKey, coding: Coding, pa
     create_array(path, image.shape, coding.dtype, coding.nodata, image.georef, attributes)
     size = choose_sizes(replace(image, layers={key: layer}), CHUNK, None).patch
     patches = (patch for patch in Window.of(image.shape).parts(size) if layer.may_label(patch))
-    try:
+    with image.explaining():
         list(run_each(runner, (partial(_write_labels, layer.cut(patch), coding, path, patch) for patch in patches)))
-    except OutsideLegend as error:
-        raise image.explain(error) from None
 
 
 def write_amounts(runner: Runner, image: Image, layer: RasterLayer, path: Path) -> list[float]:

@@ -19,11 +19,11 @@ from segeval_dist.kernels.jit import Array
 from segeval_dist.lab import examples
 from segeval_dist.lab.baseline.texture import FEATURES
 from segeval_dist.lab.extras import require
-from segeval_dist.lab.making import Ground, Json, refuse_taken, split, write_campaign
+from segeval_dist.lab.making import Ground, Json, add_models, refuse_taken, split
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
-from segeval_dist.prepare.convert import class_coding, drafted
-from segeval_dist.prepare.zarr_writer import Coding
+from segeval_dist.prepare.output import drafted
+from segeval_dist.prepare.zarr_writer import Coding, class_coding
 from segeval_dist.views.painting import Limits, limits_of
 from segeval_dist.views.sampling import averaged
 from segeval_dist.window import Shape, Window
@@ -107,7 +107,7 @@ def write_baseline(campaign: Campaign, train: Sequence[str], experts: Sequence[s
             ground.fill(
                 runner, Tiles.of(ground.image, tile), chunk, partial(_classify, limits, perceptrons, coding), folder
             )
-        write_campaign(campaign, "baseline", added, folder)
+        add_models(campaign, "baseline", added, folder)
     return count
 
 

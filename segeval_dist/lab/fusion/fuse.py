@@ -19,15 +19,15 @@ from segeval_dist.kernels.runs import lengths
 from segeval_dist.lab import examples
 from segeval_dist.lab.fusion.inputs import Answers, Outputs, Said, cell_of, refuse_unlike
 from segeval_dist.lab.fusion.rules import NO_ANSWER, Belief, Distance, Neighbours, Probabilistic, Vote
-from segeval_dist.lab.making import Ground, Json, refuse_taken, split, write_campaign
+from segeval_dist.lab.making import Ground, Json, add_models, refuse_taken, split
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.measures.confusion import score_overlap
 from segeval_dist.measures.evidence import first_best
 from segeval_dist.measures.family import Scope
 from segeval_dist.measures.overlap import Overlap
-from segeval_dist.prepare.convert import class_coding, drafted
-from segeval_dist.prepare.zarr_writer import CHUNK, Coding
+from segeval_dist.prepare.output import drafted
+from segeval_dist.prepare.zarr_writer import CHUNK, Coding, class_coding
 from segeval_dist.window import Cells
 
 MOST_EXAMPLES, MOST_NEIGHBOURS = 20_000, 100
@@ -67,7 +67,7 @@ def fuse(campaign: Campaign, request: Request, out: Path, start: Start) -> list[
             rule = _learn(runner, method, campaign, training, models, request.neighbours)
             for image in others:
                 added[image][name] = _write(runner, rule, campaign, grounds[image], models, name, folder)
-        write_campaign(campaign, "fused", added, folder)
+        add_models(campaign, "fused", added, folder)
     return list(names.values())
 
 

@@ -37,12 +37,12 @@ from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
 from segeval_dist.layers.legend import OpenLegend
 from segeval_dist.layers.patterns import SLOT
-from segeval_dist.layers.raster_layer import OutsideLegend, RasterLayer
+from segeval_dist.layers.raster_layer import RasterLayer
 from segeval_dist.layers.rasters.arrays import in_memory
 from segeval_dist.measures.family import averaged
 from segeval_dist.measures.partition import CROSSINGS, Crossings
 from segeval_dist.measures.partition_scores import Tables
-from segeval_dist.prepare.convert import drafted
+from segeval_dist.prepare.output import drafted
 from segeval_dist.prepare.zarr_writer import Coding, write_labels
 from segeval_dist.values import file_name
 from segeval_dist.views.overviews import sample_whole
@@ -75,12 +75,10 @@ def merge(campaign: Campaign, request: Request, out: Path, start: Start) -> Json
     rules, sections = campaign.rules, {}
     with drafted(out) as folder, start() as runner:
         for image, offset in grounds:
-            try:
+            with image.explaining():
                 sections[image.name] = (
                     _merge_image(runner, image, rules, request, features, folder / file_name(image.name)) | offset
                 )
-            except OutsideLegend as error:
-                raise image.explain(error) from None
         report = {"mean_wl_rand": curves.mean_wl_rand(sections), "images": sections}
         (folder / "merge.json").write_text(json.dumps(report))
         curves.write_curves(sections, folder)
