@@ -1,11 +1,13 @@
-"""Stored values as legends and messages write them: numbers, colours and text."""
+"""Plain values, and how legends, messages and file names write them: numbers, colours and text."""
 
 import hashlib
 import re
 import unicodedata
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
 
 Value = int | float | str
+Json = dict[str, Any]
 
 # A grey is the number of its shade, so that one legend serves a mask whether it was saved as grey or as RGB.
 # Any other colour is 0xRRGGBB with this bit set.
@@ -56,11 +58,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def counts_text(counts: Mapping[str, int], most: int = 12) -> str:
+def some(texts: Sequence[str], most: int = 10) -> str:
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def counts_text(counts: Mapping[str, int]) -> str:
     """The commonest first."""
-    ranked = sorted(counts.items(), key=lambda item: -item[1])
-    text = ", ".join(f"{value} ({count:,})" for value, count in ranked[:most])
-    return text + (f" and {len(ranked) - most:,} more" if len(ranked) > most else "")
+    return some([f"{value} ({count:,})" for value, count in sorted(counts.items(), key=lambda item: -item[1])], 12)
 
 
 def are_other_codes(first: Set[Value], second: Set[Value]) -> bool:

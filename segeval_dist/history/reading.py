@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from segeval_dist.errors import InputError, suggest
 from segeval_dist.history.database import Database
 from segeval_dist.history.tables import State, documents, resets, runs
+from segeval_dist.values import Json
 
 if TYPE_CHECKING:
     from segeval_dist.result.exhibits import Exhibits
@@ -21,8 +22,6 @@ SILENCE = timedelta(minutes=2)
 MAX_ID = 2**31 - 1
 # Of one query.
 MOST_PARAMETERS = 500
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,8 @@ from segeval_dist.errors import redacted
 from segeval_dist.history.database import Database
 from segeval_dist.history.reading import batches, last_campaign
 from segeval_dist.history.tables import State, documents, resets, runs
+from segeval_dist.values import Json
 from segeval_dist.version import __version__
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,8 @@ from segeval_dist.layers.image import Image
 from segeval_dist.layers.opening import open_sources, place_image
 from segeval_dist.prepare.output import full_paths, write_campaign
 from segeval_dist.prepare.zarr_writer import create_array
-from segeval_dist.values import file_name
+from segeval_dist.values import Json, file_name
 from segeval_dist.window import Shape, Window
-
-Json = dict[str, Any]
 
 
 class Cells(Protocol):

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from segeval_dist.measures import SCORES
 from segeval_dist.measures.confusion import score_overlap, score_overlaps
 from segeval_dist.measures.family import Scope
 from segeval_dist.measures.overlap import OTHER_TILES, OVERLAP, PLACE, ZONE, Overlap
-
-Json = dict[str, Any]
+from segeval_dist.values import Json
 
 
 def by_zone(scope: Scope, names: Mapping[str, Mapping[int, str]]) -> Json:

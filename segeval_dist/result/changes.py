@@ -6,10 +6,9 @@ from typing import Any
 from segeval_dist.measures import SCORES
 from segeval_dist.result.gates import ROUNDING
 from segeval_dist.summary import Summary, Table
+from segeval_dist.values import Json
 
 MOST_ROWS = 40
-
-Json = dict[str, Any]
 
 
 def changes(before: Json, after: Json, settings: tuple[Json, Json]) -> Json:

@@ -8,7 +8,7 @@ from segeval_dist.measures import FAMILIES
 from segeval_dist.measures.family import Score
 from segeval_dist.result.verdicts import verdicts
 from segeval_dist.summary import Summary, Table
-from segeval_dist.values import counted, rate_text
+from segeval_dist.values import counted, rate_text, some
 
 MAX_MATRIX_CLASSES = 12
 MAX_ROWS = 30
@@ -46,7 +46,7 @@ def notes_of(document: dict[str, Any]) -> list[str]:
     run = document["run"]
     notes = [f"Left out {name}: {reason}." for name, reason in run["measures_left_out"].items()]
     notes += _input_notes(run["inputs"])
-    return notes + [f"No expert has labelled {_some(run['unlabelled_images'])}."] * bool(run["unlabelled_images"])
+    return notes + [f"No expert has labelled {some(run['unlabelled_images'])}."] * bool(run["unlabelled_images"])
 
 
 def _experts_tables(experts: dict[str, Any]) -> Iterator[Table]:
@@ -64,13 +64,13 @@ def _experts_tables(experts: dict[str, Any]) -> Iterator[Table]:
 def _input_notes(images: dict[str, Any]) -> Iterator[str]:
     layers = [layer for image in images.values() for layer in image["layers"]]
     if warped := [layer["name"] for layer in layers if layer["placement"] in ("warped", "enlarged")]:
-        yield f"Brought to the grid by nearest neighbour: {_some(list(dict.fromkeys(warped)))}."
+        yield f"Brought to the grid by nearest neighbour: {some(list(dict.fromkeys(warped)))}."
     for key, what in _COUNTED.items():
         counts = Counter[str]()
         for layer in layers:
             counts[layer["name"]] += layer.get(key, 0) if layer["role"] in ("expert", "prediction") else 0
         if counts := +counts:
-            yield f"{what}: {_some([f'{count:,} in {name}' for name, count in counts.items()])}."
+            yield f"{what}: {some([f'{count:,} in {name}' for name, count in counts.items()])}."
 
 
 def _model_tables(name: str, model: dict[str, Any], classes: list[str]) -> Iterator[Table]:
@@ -117,7 +117,3 @@ def _scores_tables(title: str, subject: str, sections: dict[str, Any]) -> Iterat
 
 def _percent(part: float, whole: float) -> str:
     return f"{100 * part / whole:.1f}" if part else "·"
-
-
-def _some(names: list[str], most: int = 10) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,13 +1,10 @@
 """The outcomes of gates in words, for summaries, messages and webhooks."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from segeval_dist.values import counted
+from segeval_dist.values import Json, counted
 
 MOST_LISTED = 10
-
-Json = dict[str, Any]
 
 
 def failed(outcomes: Sequence[Json]) -> list[Json]:

@@ -1,18 +1,17 @@
 """Gates: limits on scores, and on how far they may fall behind earlier runs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from segeval_dist.campaign import Campaign
 from segeval_dist.campaign.operation import Gate
 from segeval_dist.errors import InputError, suggest
 from segeval_dist.measures import FAMILY_OF, SCORES
 from segeval_dist.measures.family import Score
+from segeval_dist.values import Json
 
 # Sums of floats differ by this much with the blocks that they were taken in.
 ROUNDING = 1e-12
-
-Json = dict[str, Any]
 
 
 class Target(NamedTuple):

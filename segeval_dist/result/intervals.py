@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from itertools import combinations
 from math import sqrt
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
 from segeval_dist.measures import SCORES
 from segeval_dist.measures.draws import Key, Resampled
+from segeval_dist.values import Json
 
 # With fewer effective units than this, or more undefined draws than that share, an interval would not be honest.
 LEAST_UNITS = 6
@@ -17,8 +17,6 @@ MOST_UNDEFINED = 0.02
 # Neighbouring units share the patches along their borders, and rare classes sit in few of them, so the draws spread
 # too little. `benchmarks/coverage.py` shows what this allowance achieves.
 ALLOWANCE = 1.15
-
-Json = dict[str, Any]
 
 
 def describe(section: Json, draws: Mapping[Key, Resampled]) -> Json:

@@ -1,13 +1,10 @@
 """The JSON Schema of a result, with each score as its family describes it."""
 
-from typing import Any
-
 from segeval_dist.campaign.operation import RULES
 from segeval_dist.measures import FAMILIES
 from segeval_dist.measures.family import Score
 from segeval_dist.result.scoring import FORMAT
-
-Json = dict[str, Any]
+from segeval_dist.values import Json
 
 _TEXT = {"type": "string"}
 _COUNT = {"type": "integer", "minimum": 0}

@@ -16,11 +16,11 @@ from segeval_dist.measures.draws import DRAWS, SEED, Draws, Key, Resampled
 from segeval_dist.measures.family import Scope, Tally
 from segeval_dist.measures.overlap import OTHER_TILES, OVERLAP
 from segeval_dist.result.breakdowns import by_zone, sensitivity
+from segeval_dist.values import Json
 from segeval_dist.window import Cells
 
 FORMAT = 1
 
-Json = dict[str, Any]
 # Tallies by tallier, then by image and expert.
 Grouped = dict[str, dict[tuple[str, str], Tally]]
 

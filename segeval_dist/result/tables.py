@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from segeval_dist.values import Json
+
 UNCLASSIFIED = "(unclassified)"
 _SCOPE = ("model", "image", "expert", "zone")
 SCORE_COLUMNS = (*_SCOPE, "class", "score", "value", "low", "high")
@@ -14,7 +16,6 @@ _NUMBERS = {"value": "float64", "low": "float64", "high": "float64", "weighted":
 # A spreadsheet would take it for a formula, unless it is just a number.
 _FORMULA = re.compile(r"\s*(?![+-]\d+(\.\d+)?$)[=+\-@]")
 
-Json = dict[str, Any]
 Row = tuple[Any, ...]
 
 

@@ -1,15 +1,13 @@
 """What a result shows, in words."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from segeval_dist.measures import SCORES
 from segeval_dist.result.gate_words import gate_verdict
+from segeval_dist.values import Json
 
 SIGNIFICANT = 0.05
 MOST_PAIRS = 10
-
-Json = dict[str, Any]
 
 
 def headline(models: Json) -> str | None:

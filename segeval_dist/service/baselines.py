@@ -17,7 +17,8 @@ from segeval_dist.measures import FAMILIES, FAMILY_OF
 from segeval_dist.measures.family import Family, Scope
 from segeval_dist.packing import pack, unpack
 from segeval_dist.result.gates import Baseline, Target
-from segeval_dist.result.scoring import Json, Scorer
+from segeval_dist.result.scoring import Scorer
+from segeval_dist.values import Json
 
 # By tallier, then by image: the digest of its packed tallies, which are by expert.
 Digests = dict[str, dict[str, str]]

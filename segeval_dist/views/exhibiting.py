@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.campaign.writing import campaign_text
@@ -18,6 +17,7 @@ from segeval_dist.layers.image import Image
 from segeval_dist.measures import Tallies
 from segeval_dist.measures.sketch import PLACE_SIDE, Place, Sketch
 from segeval_dist.result.exhibits import LISTED_IMAGES, Exhibits
+from segeval_dist.values import Json
 from segeval_dist.views.crops import Crop, Panel
 from segeval_dist.views.painting import paint_sketch
 from segeval_dist.views.sampling import with_sonar
@@ -27,7 +27,6 @@ MOST_PLACES, PLACES_PER_MODEL, DISPUTED_PLACES = 16, 6, 3
 # Of all overviews together. At four bits each, they fit the report even if they do not compress.
 OVERVIEW_PIXELS = 8_000_000
 
-Json = dict[str, Any]
 Sketches = dict[str, dict[str, Sketch]]  # by model, then by image
 
 

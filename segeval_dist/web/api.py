@@ -1,17 +1,16 @@
 """The JSON API."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from segeval_dist.history import History, State
 from segeval_dist.history.reading import MAX_ID, Standing
+from segeval_dist.values import Json
 
 MOST_RUNS = 1000
-
-Json = dict[str, Any]
 
 
 def _history(request: Request) -> History:

@@ -9,14 +9,13 @@ from bokeh.embed import json_item
 from bokeh.plotting import figure
 
 from segeval_dist import colours
+from segeval_dist.values import Json
 from segeval_dist.web.trend import SOURCES
 from segeval_dist.web.viewer import MAGNIFICATIONS, TILE
 
 # Bokeh draws a tile at up to twice this size before it takes finer ones.
 DRAWN_TILE = 160
 DAY_MILLISECONDS = 86_400_000
-
-Json = dict[str, Any]
 
 
 @cache

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple, Self
 from segeval_dist import colours
 from segeval_dist.history import Run
 from segeval_dist.measures import SCORES
+from segeval_dist.values import Json
 
 # With more runs than this, their marks are drawn small.
 FEW_RUNS = 40
 DIGITS = 6
-
-Json = dict[str, Any]
 
 
 class Point(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.vectors.point_layer import PointLayer
+from segeval_dist.values import Json
 from segeval_dist.views import painting
 from segeval_dist.views.overviews import DIRECT_PIXELS, Overview
 from segeval_dist.views.sampling import at_points, open_for_viewing, point_pair, sample
@@ -31,7 +32,6 @@ MAGNIFICATIONS = 4
 MOST_READ_PIXELS = 8192**2
 KEPT_RUNS, KEPT_IMAGES = 4, 8
 
-Json = dict[str, Any]
 Answer = TypeVar("Answer")
 
 

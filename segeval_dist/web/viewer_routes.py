@@ -8,6 +8,7 @@ from segeval_dist.blocks.block import Role
 from segeval_dist.history.reading import NotRecorded
 from segeval_dist.layers.grid import MAX_SIDE
 from segeval_dist.result.report.content import Report
+from segeval_dist.values import Json
 from segeval_dist.views.overviews import DIRECT_PIXELS
 from segeval_dist.web.charts import map_chart
 from segeval_dist.web.pages import address, page
@@ -15,7 +16,6 @@ from segeval_dist.web.viewer import MAGNIFICATIONS, Mosaic, Recorded, Viewer
 
 MOST_SPOTS = 12
 
-Json = dict[str, Any]
 Position = Annotated[int, Query(ge=-4 * MAX_SIDE, le=4 * MAX_SIDE)]
 
 router = APIRouter(prefix="/runs/{number}")

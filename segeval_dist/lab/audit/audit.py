@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,13 +21,11 @@ from segeval_dist.measures.emeasure import MAP_KEYS
 from segeval_dist.measures.family import Needs, mean
 from segeval_dist.result.gates import ROUNDING
 from segeval_dist.summary import Summary, Table
-from segeval_dist.values import counted
+from segeval_dist.values import Json, counted
 from segeval_dist.window import Cells
 
 # Each image is given the references of up to this many of those after it.
 SWAPS = 3
-
-Json = dict[str, Any]
 
 
 class Scores(NamedTuple):

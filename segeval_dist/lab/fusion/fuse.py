@@ -19,7 +19,7 @@ from segeval_dist.kernels.runs import lengths
 from segeval_dist.lab import examples
 from segeval_dist.lab.fusion.inputs import Answers, Outputs, Said, cell_of, refuse_unlike
 from segeval_dist.lab.fusion.rules import NO_ANSWER, Belief, Distance, Neighbours, Probabilistic, Vote
-from segeval_dist.lab.making import Ground, Json, add_models, refuse_taken, split
+from segeval_dist.lab.making import Ground, add_models, refuse_taken, split
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.measures.confusion import score_overlap
@@ -28,6 +28,7 @@ from segeval_dist.measures.family import Scope
 from segeval_dist.measures.overlap import Overlap
 from segeval_dist.prepare.output import drafted
 from segeval_dist.prepare.zarr_writer import CHUNK, Coding, class_coding
+from segeval_dist.values import Json
 from segeval_dist.window import Cells
 
 MOST_EXAMPLES, MOST_NEIGHBOURS = 20_000, 100

@@ -11,12 +11,10 @@ from segeval_dist.measures import SCORES
 from segeval_dist.measures.family import mean
 from segeval_dist.result.tables import csv_bytes
 from segeval_dist.summary import Summary, Table
-from segeval_dist.values import rate_text
+from segeval_dist.values import Json, rate_text
 
 COLUMNS = ("image", "features", "comparison", "segments", *MEASURES)
 MOST_ROWS = 30
-
-Json = dict[str, Any]
 
 
 def choices(curves: Sequence[Json]) -> Json:

@@ -20,7 +20,7 @@ from segeval_dist.engine.runners import Runner, Start, run_each
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.lab.extras import require
-from segeval_dist.lab.making import Ground, Json
+from segeval_dist.lab.making import Ground
 from segeval_dist.lab.merging import curves, hierarchy
 from segeval_dist.lab.merging.features import DEFAULT_CNN, Features, Filters, Lacunarity
 from segeval_dist.lab.merging.superpixels import (
@@ -44,7 +44,7 @@ from segeval_dist.measures.partition import CROSSINGS, Crossings
 from segeval_dist.measures.partition_scores import Tables
 from segeval_dist.prepare.output import drafted
 from segeval_dist.prepare.zarr_writer import Coding, write_labels
-from segeval_dist.values import file_name
+from segeval_dist.values import Json, file_name
 from segeval_dist.views.overviews import sample_whole
 from segeval_dist.views.painting import limits_of
 from segeval_dist.window import Cells, Window, step_for

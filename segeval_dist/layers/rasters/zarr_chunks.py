@@ -15,8 +15,9 @@ import numpy as np
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.rasters.raster import refuse_large_chunk
-from segeval_dist.layers.rasters.zarr_codecs import Decoder, Json, v2_decoder, v3_decoder
+from segeval_dist.layers.rasters.zarr_codecs import Decoder, v2_decoder, v3_decoder
 from segeval_dist.layers.stores.store import Span, Store, Stored
+from segeval_dist.values import Json
 
 Index = tuple[int, ...]
 Contents = dict[Index, Callable[[], bytes]]

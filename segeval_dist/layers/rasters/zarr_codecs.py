@@ -19,8 +19,7 @@ from propcache.api import cached_property
 
 from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.rasters.raster import scratch
-
-Json = dict[str, Any]
+from segeval_dist.values import Json
 
 _BYTE = np.dtype(np.uint8)
 _PLAIN_CODECS = {

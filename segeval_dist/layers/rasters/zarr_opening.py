@@ -14,9 +14,9 @@ from segeval_dist.layers.geo import Georef
 from segeval_dist.layers.rasters import conventions
 from segeval_dist.layers.rasters.planes import Plane, choose_plane
 from segeval_dist.layers.rasters.zarr_chunks import Chunks
-from segeval_dist.layers.rasters.zarr_codecs import Json
 from segeval_dist.layers.rasters.zarr_raster import ChunkReader, ZarrRaster
 from segeval_dist.layers.stores.store import Store
+from segeval_dist.values import Json
 
 
 class Node(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, floor, log10
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +16,11 @@ from segeval_dist.result.digest import notes_of, scope_of
 from segeval_dist.result.gate_words import describe, failed
 from segeval_dist.result.tables import UNCLASSIFIED
 from segeval_dist.result.verdicts import headline, verdicts
+from segeval_dist.values import Json
 
 MATRIX_CLASSES = 24
 MISTAKES = 8
 IMAGE_SCORES = 6
-
-Json = dict[str, Any]
 
 
 class Mark(NamedTuple):

@@ -5,7 +5,6 @@ import os
 import shlex
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from jinja2 import BaseLoader, Environment, PackageLoader, StrictUndefined
 
@@ -14,9 +13,7 @@ from segeval_dist.measures import FAMILY_OF, SCORES
 from segeval_dist.result.exhibits import LISTED_IMAGES, Exhibits
 from segeval_dist.result.report.content import Report
 from segeval_dist.result.verdicts import SIGNIFICANT
-from segeval_dist.values import counted, rate_text
-
-Json = dict[str, Any]
+from segeval_dist.values import Json, counted, rate_text
 
 TEMPLATES = PackageLoader("segeval_dist.result.report")
 
