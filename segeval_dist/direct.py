@@ -20,7 +20,7 @@ from segeval_dist.layers.layer import Layer
 from segeval_dist.layers.legend import FixedLegend, Legend, OpenLegend
 from segeval_dist.layers.raster_layer import RasterLayer
 from segeval_dist.layers.rasters.arrays import in_memory
-from segeval_dist.measures import FAMILIES, SCORES
+from segeval_dist.measures import FAMILIES, FAMILY_OF, SCORES
 from segeval_dist.measures.emeasure import MAP_KEYS
 from segeval_dist.measures.family import Family, Needs
 from segeval_dist.result.classes import classes_found
@@ -28,9 +28,10 @@ from segeval_dist.result.scoring import Scorer, Tallied
 from segeval_dist.window import Cells
 
 _DEFAULT_RULES = Rules(None, tuple(DEFAULT_GRADES.values()))
-_FAMILY_OF = {score.key: family for family in FAMILIES.values() for score in family.scores} | FAMILIES
+_FAMILY_OF = FAMILY_OF | FAMILIES
 _MODEL, _EXPERT = LayerKey(Role.MODEL, "prediction"), LayerKey(Role.EXPERT, "reference")
 _OTHER = LayerKey(Role.EXPERT, "prediction")
+_NO_NODATA = OpenLegend(0, (), None)
 _SETTINGS = ("tile", "unclassified", "regions", "tolerance", "dist", "value_range")
 
 
@@ -85,22 +86,13 @@ def _main_layers(
 ) -> dict[LayerKey, RasterLayer]:
     absent = OpenLegend(0, tuple(np.ravel(nodata).tolist()), None)
     if is_map:
-        layers = _map_layers(prediction, reference, absent)
-    elif not family.of_models:
-        layers = {
-            _OTHER: _layer(prediction, "the first expert", absent),
-            _EXPERT: _layer(reference, "the reference", absent),
-        }
-    elif family.needs is Needs.SONAR:
+        return _map_layers(prediction, reference, absent)
+    if family.needs is Needs.SONAR:
         sonar = in_memory(reference, "the image", has_bands=True)
-        layers = {_MODEL: _layer(prediction, "the prediction", absent)}
-        layers[SONAR] = DenseLayer(sonar.name, sonar, OpenLegend(0, (), None), (0, 0), 1, "same shape")
-    else:
-        layers = {
-            _MODEL: _layer(prediction, "the prediction", absent),
-            _EXPERT: _layer(reference, "the reference", absent),
-        }
-    return layers
+        image = DenseLayer(sonar.name, sonar, _NO_NODATA, (0, 0), 1, "same shape")
+        return {_MODEL: _layer(prediction, "the prediction", absent), SONAR: image}
+    key, name = (_MODEL, "the prediction") if family.of_models else (_OTHER, "the first expert")
+    return {key: _layer(prediction, name, absent), _EXPERT: _layer(reference, "the reference", absent)}
 
 
 def _rules(weights: Sequence[float | Fraction] | None, settings: dict[str, Any]) -> Rules:
@@ -128,10 +120,10 @@ def _map_layers(prediction: Any, reference: Any, absent: OpenLegend) -> dict[Lay
     is_object = truth != 0
     if absent.nodata or truth.dtype.kind == "f":
         is_object = np.ma.masked_where(np.isin(truth, absent.nodata) | (truth != truth), is_object)
-    values, plain = in_memory(prediction, "the probability map"), OpenLegend(0, (), None)
+    values = in_memory(prediction, "the probability map")
     return {
-        _MODEL: ProbabilityLayer(values.name, values, plain, (0, 0), 1, "same shape", wanted=1, classes=2),
-        _EXPERT: _layer(is_object, "the reference", plain),
+        _MODEL: ProbabilityLayer(values.name, values, _NO_NODATA, (0, 0), 1, "same shape", wanted=1, classes=2),
+        _EXPERT: _layer(is_object, "the reference", _NO_NODATA),
     }
 
 

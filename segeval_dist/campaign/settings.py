@@ -1,4 +1,4 @@
-"""The campaign's settings: all its keys but the images."""
+"""The campaign's settings: all its keys but the grid and the images."""
 
 from fractions import Fraction
 from itertools import pairwise

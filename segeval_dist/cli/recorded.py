@@ -41,7 +41,7 @@ def show(options: Namespace) -> None:
     if run.result or options.json or options.out:
         from segeval_dist.result import Result
 
-        result = Result(json.loads(recorded.result_text(run)), recorded.exhibits(run))
+        result = Result(recorded.result(run), recorded.exhibits(run))
         print(result.to_json() if options.json else f"\n{result}")
         if options.out:
             result.write(options.out)
@@ -55,7 +55,7 @@ def diff(options: Namespace) -> None:
         before, after = (_runs(recorded, name, 1)[0] for name in (options.run, options.other))
     else:
         after, before = _runs(recorded, options.run, 2)
-    first, second = (json.loads(recorded.result_text(run)) for run in (before, after))
+    first, second = (recorded.result(run) for run in (before, after))
     found = changes(first, second, (recorded.document(before.settings), recorded.document(after.settings)))
     heading = f"From run {before.id} of {before.campaign} to run {after.id} of {after.campaign}"
     runs = {"before": before.id, "after": after.id}

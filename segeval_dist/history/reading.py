@@ -166,6 +166,10 @@ class History:
             raise NotRecorded(f"Run {run.id} has no result, as it {cause}.")
         return self.contents([run.result])[run.result]
 
+    def result(self, run: Run) -> Json:
+        result: Json = json.loads(self.result_text(run))
+        return result
+
     def exhibits(self, run: Run) -> "Exhibits":
         """With all its pictures."""
         from segeval_dist.result.exhibits import Exhibits

@@ -1,4 +1,4 @@
-"""What `baseline` and `fuse` share: training images kept apart, maps written by the workers, and a new campaign."""
+"""What the makers of maps share: training images kept apart, maps written by the workers, and a new campaign."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial

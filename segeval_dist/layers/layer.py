@@ -25,7 +25,7 @@ class Layer(ABC):
 
     @abstractmethod
     def reader(self, window: Window, stack: ExitStack) -> Callable[[Window], Any]:
-        """Gives `Labels`, or `Samples` for points, for blocks of this window. It does not wait for any file."""
+        """Gives `Labels`, `Samples` or `Amounts` for blocks of this window. It does not wait for any file."""
 
     @abstractmethod
     def facts(self) -> dict[str, Any]:

@@ -42,7 +42,7 @@ class Legend(ABC):
 class FixedLegend(Legend):
     codes: Mapping[Number, int]
     palette: Array
-    subject: str  # "class" or "grade"
+    subject: str  # "class", "grade" or "zone"
 
     def translate(self, values: Array) -> tuple[Array, Array]:
         if values.dtype not in self._recoders:
@@ -85,7 +85,7 @@ class OpenLegend(Legend):
         return look_up(codes, index), np.append(NONE, whole[allowed])
 
     def storable_nodata(self, dtype: np.dtype[Any]) -> Array:
-        return _storable(self.nodata if dtype != np.bool_ else (), dtype)
+        return np.array([value for value in self.nodata if dtype != np.bool_ and _fits(value, dtype)], dtype)
 
     def complaint(self, value: Number, is_colour: bool) -> str:
         if value == self.doubtful_fill:
@@ -137,7 +137,3 @@ def _fits(value: Number, dtype: np.dtype[Any]) -> bool:
             stored = float(dtype.type(value))
         return stored == value or (abs(value) > 2**63 and np.isfinite(stored)) or abs(value) % 1 > 0
     return isinstance(value, int) and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
-
-
-def _storable(values: Iterable[Number], dtype: np.dtype[Any]) -> Array:
-    return np.array([value for value in values if _fits(value, dtype)], dtype)

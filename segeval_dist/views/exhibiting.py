@@ -41,6 +41,7 @@ class Exhibitor:
 
     def __post_init__(self) -> None:
         self._opener = Opener(self.plan.campaign.places)
+        self._at = {value: place for place, value in enumerate([*self.classes, NONE])}  # in the confusion matrix
 
     @property
     def classes(self) -> Mapping[int, str]:
@@ -104,10 +105,11 @@ class Exhibitor:
 
     def _spots(self, sketches: Sketches) -> Json:
         """By model and image: the mistake's row and column in the matrix, its pixels there, and one of them."""
-        at = {value: place for place, value in enumerate([*self.classes, NONE])}
         return {
             model: {
-                name: [[at[drawn], at[predicted], *rest] for drawn, predicted, *rest in sketch.spots.tolist()]
+                name: [
+                    [self._at[drawn], self._at[predicted], *rest] for drawn, predicted, *rest in sketch.spots.tolist()
+                ]
                 for name, sketch in own.items()
             }
             for model, own in sketches.items()
@@ -118,7 +120,6 @@ class Exhibitor:
         chosen = [(crop, place.share) for crop, place in self.worst(runner, count)] + self._disputed()
         draw = partial(_draw, self.plan.checkpoints, list(self.classes))
         drawn = run_each(runner, (partial(draw, crop) for crop, _ in chosen))
-        at = {value: place for place, value in enumerate([*self.classes, NONE])}
         for (crop, share), (panels, mistake) in zip(chosen, drawn, strict=True):
             (top, left, bottom, right), georef = crop.window, crop.image.georef
             row, column = (top + bottom) // 2, (left + right) // 2
@@ -130,7 +131,7 @@ class Exhibitor:
                 "shape": list(crop.window.shape),
                 "world": georef and list(georef.to_world(row + 0.5, column + 0.5)),
                 "share": share,
-                "mistake": mistake and [at[value] for value in mistake],
+                "mistake": mistake and [self._at[value] for value in mistake],
                 "panels": [[role, name, exhibits.keep(picture)] for role, name, picture in panels],
             }
 

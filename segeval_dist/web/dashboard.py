@@ -1,6 +1,5 @@
 """The dashboard's pages about campaigns and runs."""
 
-import json
 from functools import partial
 from typing import Annotated, Any
 
@@ -47,7 +46,7 @@ def run(history: Recorded, number: int) -> Response:
 @router.get("/runs/{number}/report.html")
 def download(history: Recorded, number: int) -> Response:
     found = history.run(number)
-    text = report_file(json.loads(history.result_text(found)), history.exhibits(found))
+    text = report_file(history.result(found), history.exhibits(found))
     headers = {"Content-Disposition": f'attachment; filename="report-{number}.html"'}
     return Response(text.encode(errors="backslashreplace"), headers=headers, media_type="text/html")
 
@@ -82,5 +81,5 @@ def report_script() -> Response:
 
 
 def _report(history: History, run: Run) -> Report:
-    document, exhibits = json.loads(history.result_text(run)), history.document(run.exhibits) or {}
+    document, exhibits = history.result(run), history.document(run.exhibits) or {}
     return Report(document, exhibits, "/pictures/{}.png".format, partial(address, f"/runs/{run.id}/map"))

@@ -1,6 +1,5 @@
 """The map viewer's tiles and clicks. It opens only layers that a recorded run names."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -40,7 +39,7 @@ class Recorded:
 
     def __init__(self, history: History, run: Run) -> None:
         self.history, self.run = history, run
-        self.result: Json = json.loads(history.result_text(run))
+        self.result = history.result(run)
         self.exhibits: Json = history.document(run.exhibits) or {}
         self.overviews: Json = history.document(run.overviews) or {}
         self.campaign = Campaign.recorded(history.document(run.settings), Path(run.file))
