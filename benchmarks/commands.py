@@ -14,7 +14,7 @@ from benchmarks.variants import Variant, write
 from benchmarks.wide import flow_seconds, service
 from segeval_dist import Campaign
 from segeval_dist.measures import FAMILIES
-from segeval_dist.prepare.convert import full_paths
+from segeval_dist.prepare.output import full_paths
 
 TRAINED = ("--train", "train", "--out", "OUT")
 COMMANDS = (

@@ -25,7 +25,6 @@ from segeval_dist.measures.emeasure import MAP_KEYS
 from segeval_dist.measures.family import Family, Needs
 from segeval_dist.result.classes import classes_found
 from segeval_dist.result.scoring import Scorer, Tallied
-from segeval_dist.window import Cells
 
 _DEFAULT_RULES = Rules(None, tuple(DEFAULT_GRADES.values()))
 _FAMILY_OF = FAMILY_OF | FAMILIES
@@ -136,12 +135,12 @@ def _section(family: Family, layers: dict[LayerKey, RasterLayer], rules: Rules) 
     experts = [key.name for key in layers if key.role is Role.EXPERT]
     sole_grades = {name: 1 for name in experts if LayerKey(Role.GRADES, name) not in layers}
     image = Image("image", shape, None, (_MODEL.name,) * family.of_models, dict[LayerKey, Layer](layers), sole_grades)
-    job = make_job(image, rules, (family.name,), None, Cells())
+    job = make_job(image, rules, (family.name,))
     if job.window.coarsened(job.sizes.patch).area == 1:
-        region = tally_image(Inline(), job, lambda _: None)
+        region = tally_image(Inline(), job)
     else:
         with threads_runner() as runner:
-            region = tally_image(runner, job, lambda _: None)
+            region = tally_image(runner, job)
     images = {image.name: Tallied(region.tallies, image.models, image.experts, None)}
     classes = classes_found("score", {image.name: region.tallies}, False, image.has_unsigned)
     scorer = Scorer(images, (family.name,), classes, rules)

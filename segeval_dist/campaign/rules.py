@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
+import numpy as np
+from numpy.typing import NDArray
+
 from segeval_dist.window import Cells
 
 MAX_CLASSES = 1000
 MAX_GRADES = 100
 MAX_TILE = 4096
-_ONE_CELL = Cells()
+ONE_CELL = Cells()
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Rules:
     other_tiles: tuple[int, ...] = ()
     ceiling: bool = False  # whether each expert is also scored as a model
     among_experts: bool = True  # False where the ceiling's tallies that need no model are known already
-    cells: Cells = _ONE_CELL  # of the image at hand
+    cells: Cells = ONE_CELL  # of the image at hand
     sketch_step: int = 0  # the side of a cell of the image's sketch, where one is made
     lenient: bool = False  # under `measures: all`: a family that turns out impossible is left out
+
+    @property
+    def weight_of(self) -> NDArray[np.float64]:
+        """Indexed by a grade's code, with 0 for no grade."""
+        return np.array([0, *self.weights], np.float64)

@@ -1,1 +1,1 @@
-"""Plans the blocks of each image, tallies them on Dask and reduces the tallies."""
+"""Plans the blocks of each image, tallies them on threads or on Dask, and reduces the tallies."""

@@ -10,6 +10,7 @@ from typing import Any, Self
 from segeval_dist.blocks.block import LINKS, Role
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.campaign import Campaign, Rules
+from segeval_dist.campaign.rules import ONE_CELL
 from segeval_dist.engine.checkpoints import Checkpoints
 from segeval_dist.engine.sizes import Sizes, choose_sizes
 from segeval_dist.engine.support import Support, check_request, check_support, images_to_score, reads_sonar
@@ -178,7 +179,9 @@ def _cells(campaign: Campaign, image: Image, images: int) -> Cells:
     return Cells.of(image.shape, wanted, LEAST_CELL_SIDE)
 
 
-def make_job(image: Image, rules: Rules, families: tuple[str, ...], block: int | None, cells: Cells) -> Job:
+def make_job(
+    image: Image, rules: Rules, families: tuple[str, ...], block: int | None = None, cells: Cells = ONE_CELL
+) -> Job:
     if "partition" not in families:
         image = replace(image, layers={key: layer for key, layer in image.layers.items() if key.role not in LINKS})
     talliers = tuple(dict.fromkeys(tallier.name for name in families for tallier in FAMILIES[name].talliers))

@@ -9,13 +9,12 @@ from segeval_dist.engine import regions, reuse
 from segeval_dist.engine.plan import Job
 from segeval_dist.engine.regions import Region
 from segeval_dist.engine.runners import Runner, Tasks
-from segeval_dist.layers.raster_layer import OutsideLegend
 from segeval_dist.window import Window
 
 FAN = 4
 
 
-def tally_image(runner: Runner, job: Job, advance: Callable[[int], None]) -> Region:
+def tally_image(runner: Runner, job: Job, advance: Callable[[int], None] = lambda _: None) -> Region:
     """`advance` is told the pixels of each patch that is done."""
     told = []
 
@@ -23,10 +22,8 @@ def tally_image(runner: Runner, job: Job, advance: Callable[[int], None]) -> Reg
         told.append(True)
         return _reduce(runner, rest, advance)
 
-    try:
+    with job.image.explaining():
         region = reuse.reusing(job, job.window, compute)
-    except OutsideLegend as error:
-        raise job.image.explain(error) from None
     if not told:
         advance(job.window.area)
     return region

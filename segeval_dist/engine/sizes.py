@@ -1,7 +1,7 @@
 """How an image is cut up.
 
 A block is the unit of computing, small enough for the processor's caches. A patch is the unit of reading and
-one Dask task: a few blocks, aligned to the layers' chunks where it can be, so that each is decoded once.
+one task: a few blocks, aligned to the layers' chunks where it can be, so that each is decoded once.
 Both are whole numbers of tiles.
 """
 

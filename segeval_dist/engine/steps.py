@@ -19,7 +19,8 @@ from segeval_dist.errors import InputError
 from segeval_dist.measures import TALLIERS, TallyKey
 from segeval_dist.result.classes import settle_classes
 from segeval_dist.result.gates import BaselineOf, judge
-from segeval_dist.result.scoring import FORMAT, Json, Scorer, Tallied
+from segeval_dist.result.scoring import FORMAT, Scorer, Tallied
+from segeval_dist.values import Json
 from segeval_dist.version import __version__
 
 _RECORDED = ("tile", "unclassified", "image_weights", "regions", "tolerance", "dist", "value_range")
@@ -36,7 +37,7 @@ class Scored(NamedTuple):
         return self.document | gates
 
 
-def tally_images(runner: Runner, plan: Plan, advance: Callable[[int], None]) -> list[Region]:
+def tally_images(runner: Runner, plan: Plan, advance: Callable[[int], None] = lambda _: None) -> list[Region]:
     tally = partial(tally_image, runner, advance=advance)
     if type(runner) is Inline:
         return list(map(tally, plan.jobs.values()))

@@ -1,4 +1,4 @@
-"""Numba loops over plain arrays. They release the GIL, and Dask supplies the threads."""
+"""Numba loops over plain arrays. They release the GIL, and a runner supplies the threads."""
 
 import numpy as np
 

@@ -38,6 +38,12 @@ def encode(pixels: Array) -> Runs:
     return Runs(starts, ends, values.view(pixels.dtype))
 
 
+def decode(runs: Runs, table: Array | None = None) -> Array:
+    """The pixels, each with its code or with the table's entry for it."""
+    values = runs.codes if table is None else table[runs.codes]
+    return values.repeat(lengths(runs)).reshape(runs.starts.size - 1, -1)
+
+
 def uniform(height: int, width: int, code: np.generic) -> Runs:
     return Runs(np.arange(height + 1, dtype=np.uint32), np.full(height, width, np.uint32), np.full(height, code))
 

@@ -89,7 +89,7 @@ def _draw_patch(rules: Rules, cell: int, most: int, number: int, image: Image, p
 
 
 def _draw_block(block: Block, cell: int, most: int, number: int) -> Examples:
-    cells, weights = block.window.coarsened((cell, cell)), np.array([0, *block.rules.weights], np.float64)
+    cells, weights = block.window.coarsened((cell, cell)), block.rules.weight_of
     masses = np.zeros((*cells.shape, len(block.rules.classes or ())))
     for name, drawn in block.named(Role.EXPERT).items():
         runs, label, grade = combine(drawn.runs, block.layers[LayerKey(Role.GRADES, name)].runs)

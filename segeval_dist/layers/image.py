@@ -101,17 +101,14 @@ class Image:
         else:
             block.layers[key] = readers[key](block.window) if layer else Labels.uniform(block.window.shape)
 
-    def explain(self, error: OutsideLegend) -> InputError:
-        """With all the values that the layer's legend lacks."""
-        rasters = (layer for layer in self.layers.values() if isinstance(layer, RasterLayer))
-        return next((layer.explain(error) for layer in rasters if layer.raised(error)), error)
-
     @contextmanager
     def explaining(self) -> Iterator[None]:
+        """An error about one value outside a legend comes to list all that the legend lacks."""
         try:
             yield
         except OutsideLegend as error:
-            raise self.explain(error) from None
+            rasters = (layer for layer in self.layers.values() if isinstance(layer, RasterLayer))
+            raise next((layer.explain(error) for layer in rasters if layer.raised(error)), error) from None
 
     def _read_expert(self, readers: Readers, name: str, part: Window) -> dict[LayerKey, Labels]:
         expert, grades, edges = (LayerKey(role, name) for role in (Role.EXPERT, Role.GRADES, Role.BOUNDARY_GRADES))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cache, partial
 from math import expm1, fsum
 from typing import Any, Self
@@ -89,7 +88,7 @@ class Boundary(Tally):
 
     def settle(self, frame: Frame, rules: Rules) -> Self:
         frontier, claims, keep = self.frontier.advance(frame, partial(_claim, rules))
-        targets, weights, by_cell = self.frontier.targets, _weights(rules.weights), self.by_cell.copy()
+        targets, weights, by_cell = self.frontier.targets, rules.weight_of, self.by_cell.copy()
         batches, closed, best, worst = sum_credit(
             claims, targets.rows, targets.columns, targets.grades, keep, weights, rules.cells
         )
@@ -118,19 +117,13 @@ class Boundary(Tally):
 
 
 @cache
-def _weights(weights: tuple[Fraction, ...]) -> Array:
-    """Indexed by grade code."""
-    return np.array([0, *weights], np.float64)
-
-
-@cache
-def _closeness(weights: tuple[Fraction, ...]) -> Array:
-    table: Array = np.exp(-np.outer(_weights(weights) ** 2, np.arange(8192)))
+def _closeness(weights: tuple[float, ...]) -> Array:
+    table: Array = np.exp(-np.outer(np.square(weights), np.arange(8192)))
     return table
 
 
 def _claim(rules: Rules, matches: Matches, settled: Array, targets: Points, claims: Array) -> None:
-    weights, table = _weights(rules.weights), _closeness(rules.weights)
+    table = _closeness(tuple(weights := rules.weight_of))
     add_claims(matches.nearest, matches.distances, settled, targets.grades, weights, table, claims)
 
 
@@ -156,7 +149,7 @@ BOUNDARY = Tallier("boundary", tally, Needs.AREAS, needs_seams=True, empty=Bound
 def score(scope: Scope) -> dict[str, Any]:
     if not scope.of(BOUNDARY):
         return {}
-    weights = _weights(scope.rules.weights)
+    weights = scope.rules.weight_of
     tallies = list(scope.of(BOUNDARY).values())
     drawn = fsum(weights * np.sum([part.drawn for part in tallies], axis=0))
     earned = fsum(weights * [fsum(terms) for terms in zip(*(part.sums[EARNED:] for part in tallies), strict=True)])

@@ -172,7 +172,7 @@ def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
     (rows, columns), (pixels, mixed) = np.divmod(entries, size), overlap.counts.T
     is_right, is_classified = rows == columns, columns < size - 1
     counted = is_classified | (not scope.rules.ignore_unclassified)
-    weights = np.array([0, *scope.rules.weights], np.float64)[overlap.keys[:, GRADE]] * counted
+    weights = scope.rules.weight_of[overlap.keys[:, GRADE]] * counted
 
     def by_unit(amounts: Array, places: Any = 0, count: int = 1) -> Array:
         return np.bincount(units * count + places, amounts, draws.units * count).reshape(draws.units, count)

@@ -141,7 +141,7 @@ def _numbered(patterns: Patterns) -> tuple[Array, Array, int]:
 
 
 def _masses(block: Block, patterns: Patterns, labels: Array, size: int) -> Iterator[Array]:
-    weights = np.array([0, *block.rules.weights], np.float64)[patterns.grades]
+    weights = block.rules.weight_of[patterns.grades]
     return (masses for _, masses in _tile_means(block, patterns, labels, weights, size))
 
 

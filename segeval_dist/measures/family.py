@@ -101,6 +101,10 @@ class Score:
     in_summary: bool = False
     source: str = ""  # where it is not the family's
 
+    @property
+    def lower_is_better(self) -> bool:
+        return self.best == self.low
+
 
 @dataclass(frozen=True)
 class Family:

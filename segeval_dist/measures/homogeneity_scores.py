@@ -7,6 +7,7 @@ import numpy as np
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.regions import DEVIATION, GREY_LEVELS, INNER, OUTER, SQUARES, TEXTURE, TOUCHING
 
+# In the order of `kernels.regions`, which knows them by their places.
 NORMS = {"manhattan": 1, "euclidean": 2, "chebyshev": np.inf}
 
 

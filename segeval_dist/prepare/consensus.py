@@ -17,7 +17,7 @@ from segeval_dist.campaign import Campaign, Rules
 from segeval_dist.engine.runners import Runner, Start
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.runs import Runs, lengths
+from segeval_dist.kernels.runs import Runs, decode
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.opening import open_sources, place_image
@@ -52,7 +52,7 @@ class Judge:
         """Each pattern's belief in each class."""
         if self.staple:
             return self.staple.posterior(self.said(patterns))
-        weights = np.array([0, *self.rules.weights], np.float64)[patterns.grades]
+        weights = self.rules.weight_of[patterns.grades]
         classes = np.arange(len(self.rules.classes or ()))
         masses = (
             (values[:, None] == classes) * own[:, None]
@@ -160,13 +160,9 @@ def _write_image(
         )
         for decided in each_patch(runner, image, CHUNK, partial(_decide, judge)):
             for window, runs, classes, confidence in decided:
-                write_map(
-                    window,
-                    coding.pixels(
-                        Labels(runs._replace(codes=classes[runs.codes].astype(np.int32)), palette), window.shape
-                    ),
-                )
-                write_confidence(window, confidence[runs.codes].repeat(lengths(runs)).reshape(window.shape))
+                labels = Labels(runs._replace(codes=classes[runs.codes].astype(np.int32)), palette)
+                write_map(window, coding.pixels(labels))
+                write_confidence(window, decode(runs, confidence))
     spec = full_paths(campaign.images[image.name], campaign.places)
     entry = {key: spec[key] for key in ("sonar", "zones", "predictions") if spec.get(key)}
     # The new grid is the old one as the experts extended it, so a layer without coordinates keeps its place by offset.

@@ -19,7 +19,7 @@ from segeval_dist.engine.runners import Runner, run_each
 from segeval_dist.engine.sizes import choose_sizes
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.runs import lengths
+from segeval_dist.kernels.runs import decode
 from segeval_dist.layers.geo import Georef, parse_crs
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
@@ -27,7 +27,7 @@ from segeval_dist.layers.legend import OpenLegend
 from segeval_dist.layers.raster_layer import RasterLayer
 from segeval_dist.layers.rasters.raster import native_type
 from segeval_dist.values import parse_colour
-from segeval_dist.window import Shape, Window
+from segeval_dist.window import Window
 
 CHUNK = 2048
 
@@ -43,13 +43,13 @@ class Coding:
     legend: Mapping[int, str] | None = None
     recoded: Mapping[int, int] | None = None  # or else what is stored for each label
 
-    def pixels(self, labels: Labels, shape: Shape) -> Array:
+    def pixels(self, labels: Labels) -> Array:
         table = np.full(labels.palette.size, self.nodata, self.dtype)
         known = labels.palette[labels.palette != NONE]
         if self.recoded is not None:
             known = np.array([self.recoded.get(value, self.nodata) for value in known.tolist()])
         table[1:] = known if self.values is None else np.array(self.values, self.dtype)[known]
-        return np.asarray(table[labels.runs.codes].repeat(lengths(labels.runs)).reshape(shape))
+        return decode(labels.runs, table)
 
 
 def class_coding(campaign: Campaign) -> Coding:
@@ -116,7 +116,7 @@ def _write_labels(layer: Layer, coding: Coding, path: Path, patch: Window) -> No
     with ExitStack() as stack:
         read: Callable[[Window], Labels] = layer.reader(patch, stack)
         for part in filter(layer.may_label, patch.parts((CHUNK, CHUNK))):
-            array[part.slices] = coding.pixels(read(part), part.shape)
+            array[part.slices] = coding.pixels(read(part))
 
 
 def _write_amounts(layer: Layer, nodata: list[float], path: Path, part: Window) -> None:
@@ -125,6 +125,6 @@ def _write_amounts(layer: Layer, nodata: list[float], path: Path, part: Window) 
     if present.has_gaps and not nodata:
         raise InputError(f"{layer.name}: it has no value in part of the grid. Give it a `nodata` to write there.")
     if present.has_gaps:
-        values[:, present.runs.codes.repeat(lengths(present.runs)).reshape(part.shape) == 0] = nodata[0]
+        values[:, decode(present.runs) == 0] = nodata[0]
     array = zarr.open_array(path, mode="r+")
     array[..., *part.slices] = values if array.ndim == 3 else values[0]

@@ -105,7 +105,7 @@ def _scores_tables(title: str, subject: str, sections: dict[str, Any]) -> Iterat
                 groups.append([])
             groups[-1] += shown
     for at, group in enumerate(filter(None, groups)):
-        header = [f"{score.key} {'↓' if score.best == score.low else '↑'}" for score in group]
+        header = [f"{score.key} {'↓' if score.lower_is_better else '↑'}" for score in group]
         cells = []
         for name, scores in rows.items():
             cells.append([name, *(rate_text(scores[score.key]) for score in group)])

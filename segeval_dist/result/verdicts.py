@@ -38,7 +38,7 @@ def _comparison(entry: Json) -> str:
     chance = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
     if p >= SIGNIFICANT:
         return f"The data cannot tell {a} from {b} on {key} ({chance})."
-    better, worse = (a, b) if (difference > 0) == (SCORES[key].best != SCORES[key].low) else (b, a)
+    better, worse = (a, b) if (difference > 0) != SCORES[key].lower_is_better else (b, a)
     low, high = sorted(end if difference > 0 else -end for end in entry["interval"])
     return f"{better} is better than {worse} on {key}, by {abs(difference):.3f} ({low:.3f} to {high:.3f}; {chance})."
 

@@ -68,7 +68,7 @@ class Exhibitor:
         if self._sketches is None:
             tallies: list[Tallies] = [image.tallies for image in self.scored.scorer.images.values()]
             if self.classes and not self.plan.is_sketched:
-                tallies = [own.tallies for own in tally_images(runner, self.plan.sketched(alone=True), lambda _: None)]
+                tallies = [own.tallies for own in tally_images(runner, self.plan.sketched(alone=True))]
             self._sketches = {model: {} for model in self.plan.campaign.models}
             for name, own in zip(self.plan.jobs, tallies, strict=True):
                 for key, tally in own.items():

@@ -18,7 +18,7 @@ from segeval_dist.engine.plan import Job
 from segeval_dist.engine.runners import Runner, Start, run_each
 from segeval_dist.errors import InputError, suggest
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.runs import Runs, codes_at, lengths
+from segeval_dist.kernels.runs import Runs, codes_at, decode
 from segeval_dist.kernels.strata import combine
 from segeval_dist.layers.geo import PICTURE
 from segeval_dist.measures.experts import conflict_map
@@ -103,7 +103,7 @@ def _write_image(runner: Runner, job: Job, codes: Codes, folder: Path, ending: s
                     writers[name] = stack.enter_context(open_map(folder / (name + ending), layout))
                 if isinstance(piece, Runs):
                     seen[name].update(np.flatnonzero(np.bincount(piece.codes)[1:]).tolist())
-                    piece = piece.codes.repeat(lengths(piece)).reshape(window.shape)
+                    piece = decode(piece)
                 writers[name](window, piece)
     for name in writers:
         cells = (codes.legend[at] for at in sorted(seen.get(name, ())))

@@ -12,7 +12,7 @@ from segeval_dist.blocks.labels import NONE, Amounts, Labels, Samples
 from segeval_dist.campaign import Campaign
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.runs import Runs, codes_at, lengths
+from segeval_dist.kernels.runs import Runs, codes_at, decode
 from segeval_dist.layers.dense_layer import DenseLayer, ProbabilityLayer
 from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
@@ -122,7 +122,7 @@ def _labels(layer: Layer, found: Any) -> Labels:
 
 def _codes(runs: Runs, shape: Shape, step: int) -> Array:
     if step == 1:
-        return runs.codes.repeat(lengths(runs)).reshape(shape)
+        return decode(runs)
     rows, columns = (np.minimum(np.arange(0, side, step) + step // 2, side - 1) for side in shape)
     return codes_at(runs, rows.repeat(columns.size), np.tile(columns, rows.size)).reshape(rows.size, columns.size)
 

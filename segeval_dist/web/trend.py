@@ -99,5 +99,5 @@ def _threshold(gate: Json) -> float | None:
     """The score at which a `max_drop` would just have passed."""
     if (drop := (gate.get("baseline") or {}).get("drop")) is None:
         return None
-    is_lower_better = SCORES[gate["score"]].best == SCORES[gate["score"]].low
+    is_lower_better = SCORES[gate["score"]].lower_is_better
     return round(float(gate["value"] + (gate["limit"] - drop) * (1 if is_lower_better else -1)), DIGITS)

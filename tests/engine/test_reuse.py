@@ -37,7 +37,7 @@ def kept_in(folder):
 
 def evaluate(keys, checkpoints=None, block=16):
     plan = make_plan(Campaign(**keys), block, checkpoints).sketched()
-    return reduce_images(plan, tally_images(Inline(), plan, lambda _: None)).judged()
+    return reduce_images(plan, tally_images(Inline(), plan)).judged()
 
 
 def reusing(keys, checkpoints, block=16):

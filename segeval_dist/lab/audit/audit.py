@@ -22,7 +22,6 @@ from segeval_dist.measures.family import Needs, mean
 from segeval_dist.result.gates import ROUNDING
 from segeval_dist.summary import Summary, Table
 from segeval_dist.values import Json, counted
-from segeval_dist.window import Cells
 
 # Each image is given the references of up to this many of those after it.
 SWAPS = 3
@@ -103,9 +102,9 @@ def summarise(report: Json) -> Summary:
 
 def _score(runner: Runner, plan: Plan, images: Iterable[Image]) -> Scores:
     rules = replace(plan.campaign.rules, other_tiles=())
-    jobs = {image.name: make_job(image, rules, plan.support.families, None, Cells()) for image in images}
+    jobs = {image.name: make_job(image, rules, plan.support.families) for image in images}
     plan = replace(plan, jobs=jobs)
-    scorer, _ = pool(plan, tally_images(runner, plan, lambda _: None))
+    scorer, _ = pool(plan, tally_images(runner, plan))
     models = {model: None for job in jobs.values() for model in job.image.models}
     return Scores({model: scorer.model(model, scorer.scope(model)) for model in models}, list(scorer.classes))
 

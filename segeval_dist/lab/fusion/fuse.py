@@ -29,7 +29,6 @@ from segeval_dist.measures.overlap import Overlap
 from segeval_dist.prepare.output import drafted
 from segeval_dist.prepare.zarr_writer import CHUNK, Coding, class_coding
 from segeval_dist.values import Json
-from segeval_dist.window import Cells
 
 MOST_EXAMPLES, MOST_NEIGHBOURS = 20_000, 100
 # Numeric outputs are many times the size of classes.
@@ -95,8 +94,8 @@ def _learn(runner: Runner, method: str, campaign: Campaign, images: list[Image],
 def _matrices(runner: Runner, campaign: Campaign, images: list[Image], models: list[str]) -> Iterator[Array]:
     rules, tallies = replace(campaign.rules, other_tiles=()), list[tuple[str, Any]]()
     for image in images:
-        job = make_job(image, rules, ("confusion",), None, Cells()).only(models)
-        tallies += [(key.model, tally) for key, tally in tally_image(runner, job, lambda _: None).tallies.items()]
+        job = make_job(image, rules, ("confusion",)).only(models)
+        tallies += [(key.model, tally) for key, tally in tally_image(runner, job).tallies.items()]
     scope = Scope({}, dict(enumerate(rules.classes or ())), rules, {})
     for model in models:
         overlap = Overlap.stack(tally for own, tally in tallies if own == model)

@@ -13,7 +13,7 @@ from segeval_dist.engine.sizes import choose_sizes
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.bands import highest_band
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.runs import Runs, lengths
+from segeval_dist.kernels.runs import Runs, decode
 from segeval_dist.kernels.strata import combine
 from segeval_dist.lab.fusion.rules import NO_ANSWER
 from segeval_dist.layers.dense_layer import DenseLayer, ProbabilityLayer
@@ -158,5 +158,5 @@ def _vectors(layer: ScoresLayer | ProbabilityLayer, amounts: Amounts) -> Array:
     values, present = amounts.values, amounts.present.runs
     values = layer.vectors(values) if isinstance(layer, ScoresLayer) else values / (values.dtype != np.uint8 or 255)
     vectors = np.moveaxis(values, 0, -1)
-    vectors[present.codes.repeat(lengths(present)).reshape(vectors.shape[:2]) == 0] = np.nan
+    vectors[decode(present) == 0] = np.nan
     return vectors

@@ -47,7 +47,7 @@ from segeval_dist.prepare.zarr_writer import Coding, write_labels
 from segeval_dist.values import Json, file_name
 from segeval_dist.views.overviews import sample_whole
 from segeval_dist.views.painting import limits_of
-from segeval_dist.window import Cells, Window, step_for
+from segeval_dist.window import Window, step_for
 
 MOST_CUTS = 200
 
@@ -159,8 +159,8 @@ def _survey(runner: Runner, image: Image, features: Mapping[str, Features], limi
 def _tables(runner: Runner, image: Image, rules: Rules, superpixels: Array) -> dict[str, Tables]:
     """By expert."""
     image = replace(image, layers={key: layer for key, layer in image.layers.items() if key != SONAR})
-    job = replace(make_job(image, rules, ("partition",), None, Cells()), talliers=(CROSSINGS.name,))
-    tallies = tally_image(runner, job, lambda _: None).tallies
+    job = replace(make_job(image, rules, ("partition",)), talliers=(CROSSINGS.name,))
+    tallies = tally_image(runner, job).tallies
     return {
         key.expert: tally.tables(rules.connected, None, partial(hierarchy.by_superpixel, superpixels=superpixels))
         for key, tally in sorted(tallies.items(), key=lambda item: item[0])

@@ -11,7 +11,7 @@ from segeval_dist.blocks.block import SONAR, LayerKey, Role
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.runs import lengths
+from segeval_dist.kernels.runs import decode
 from segeval_dist.lab.merging.features import HALO, Features
 from segeval_dist.layers.image import Image
 from segeval_dist.views.painting import Limits
@@ -81,7 +81,7 @@ def survey_part(features: Mapping[str, Features], limits: Limits, image: Image, 
     pixels = ((averaged(sonar, 1).astype(np.float64) - limits[0]) / (limits[1] - limits[0])).clip(0, 1)
     inside, (top, left, bottom, right) = part.within(around), np.abs(np.subtract(part, around)).tolist()
     padded = np.pad(_filled(pixels), ((HALO - top, HALO - bottom), (HALO - left, HALO - right)), "symmetric")
-    codes = labels.runs.codes.repeat(lengths(labels.runs)).reshape(around.shape)
+    codes = decode(labels.runs)
     used = np.flatnonzero(np.bincount(codes[inside.slices].ravel())[1:]) + 1
     _refuse_many(used.size)
     used = used[labels.palette[used].argsort()]
