@@ -78,6 +78,7 @@ def test_refusals_under_a_cap(tmp_path):
         "2.2 GiB once decoded": scoring("tile.tif"),
         "1,099,511,627,776 bytes": scoring(huge),
         "holds 67108864 bytes": scoring(bomb(tmp_path / "zstd.zarr", zstd, zstd.encode(zeros) * 30)),
+        "torn or damaged": scoring(bomb(tmp_path / "frames.zarr", zstd, zstd.encode(b"0") + zstd.encode(zeros) * 30)),
         "holds 10001 bytes": scoring(bomb(tmp_path / "gzip.zarr", numcodecs.GZip(), gzip.compress(zeros) * 2)),
         "does not end": scoring(bomb(tmp_path / "zlib.zarr", numcodecs.Zlib(), zlib.compress(zeros))),
         "Raise --block": scoring(empty_zarr(tmp_path / "empty.zarr", 10**6, 2048)),
@@ -107,6 +108,7 @@ def test_too_many_regions(score, monkeypatch, family, block, message):
 def test_large_requests(own_home):
     with serving() as address:
         assert httpx.request("GET", f"{address}/api/campaigns", content=b"x" * 100).status_code == 413
+        assert httpx.get(f"{address}/health", headers={"note": "x" * 70_000}).status_code in (400, 431)
         with socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2]))) as link, pytest.raises(OSError):
             link.sendall(b"GET /" + b"x" * (64 << 20))
         assert httpx.get(f"{address}/health").status_code == 200

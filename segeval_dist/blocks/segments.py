@@ -50,7 +50,8 @@ def refuse_many(pieces: int, frame: Frame) -> None:
     if pieces > (most := MOST_PIECES // 5 if is_small else MOST_PIECES):
         raise InputError(
             f"A layer has more than {most:,} regions{' in under a tenth of its image' * is_small}, too many for "
-            "`partition` and `homogeneity`. Leave those out of `measures`, or remove the layer's speckle."
+            "`partition` and `homogeneity`. Leave those out of `measures`, "
+            f"{'raise --block, ' * is_small}or remove the layer's speckle."
         )
 
 

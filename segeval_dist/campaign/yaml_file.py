@@ -68,7 +68,8 @@ class YamlFile:
             elif isinstance(event, yaml.CollectionEndEvent):
                 anchor, before = opened.pop()
                 sizes[anchor] = values - before
-            values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+            if isinstance(event, yaml.NodeEvent):
+                values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
             if len(opened) > MOST_DEPTH:
                 raise InputError(f"{self.path}: it is nested more than {MOST_DEPTH} deep. Check its brackets.")
             if values > MOST_VALUES:

@@ -17,6 +17,7 @@ from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 from distributed.system import MEMORY_LIMIT
+from distributed.utils import silence_logging_cmgr
 
 from segeval_dist.engine.envelope import sealed
 from segeval_dist.engine.local import READS_PER_THREAD
@@ -233,8 +234,10 @@ def _remote_client(address: str) -> Iterator[Client]:
         raise InputError(f"{address} needs a certificate. Name it in the Dask settings, under DASK_CONFIG.") from None
     except OSError:
         raise RunError(f"No Dask scheduler answers at {address}. Check the address and the scheduler.") from None
-    try:
-        yield client
-    finally:
-        with suppress(OSError):
-            client.close(CLOSE_SECONDS)
+    # A lost scheduler is reported by our own message, without Dask's tracebacks.
+    with silence_logging_cmgr(logging.CRITICAL):
+        try:
+            yield client
+        finally:
+            with suppress(OSError):
+                client.close(CLOSE_SECONDS)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 from segeval_dist.blocks.block import LINKS, SONAR, ZONES, Block, LayerKey, Role
@@ -15,6 +15,7 @@ from segeval_dist.layers.dense_layer import ProbabilityLayer
 from segeval_dist.layers.geo import Georef
 from segeval_dist.layers.layer import Layer
 from segeval_dist.layers.raster_layer import OutsideLegend, RasterLayer
+from segeval_dist.layers.rasters.zarr_raster import ZarrRaster
 from segeval_dist.layers.vectors.point_layer import PointLayer
 from segeval_dist.packing import digest
 from segeval_dist.window import Shape, Window
@@ -75,7 +76,7 @@ class Image:
     def blocks(self, window: Window, parts: Iterable[Window], rules: Rules) -> Iterator[Block]:
         """Parts of a window, in reading order. Where there is nothing to score it against, no model is read."""
         with ExitStack() as stack:
-            readers = {key: layer.reader(window, stack) for key, layer in self.layers.items()}
+            readers = {key: self._reader(layer, window, stack) for key, layer in self.layers.items()}
             for part in parts:
                 frame = Frame(part, self.shape)
                 block = Block({}, rules, part, not frame.is_whole, frame.decided, unsigned=self._unsigned)
@@ -92,6 +93,18 @@ class Image:
                 for model in self.models if block.layers or block.samples or block.images else ():
                     self._read_model(readers, LayerKey(Role.MODEL, model), block)
                 yield block
+
+    def _reader(self, layer: Layer, window: Window, stack: ExitStack) -> Callable[[Window], Any]:
+        """Making one starts a remote layer's requests, so it waits where the window may yet prove blank."""
+        if self._blanks_are_known:
+            return layer.reader(window, stack)
+        reader = cache(lambda: layer.reader(window, stack))
+        return lambda part: reader()(part)
+
+    @cached_property
+    def _blanks_are_known(self) -> bool:
+        drawn = (layer for key, layer in self.layers.items() if key.role is Role.EXPERT)
+        return all(isinstance(layer.stored, ZarrRaster) for layer in drawn if isinstance(layer, RasterLayer))
 
     def _read_model(self, readers: Readers, key: LayerKey, block: Block) -> None:
         layer = self.layers.get(key)

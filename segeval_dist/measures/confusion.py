@@ -1,6 +1,8 @@
 """The confusion family: a matrix weighted by the experts' certainty (Martin 2006), and its rates."""
 
 from collections.abc import Sequence
+from fractions import Fraction
+from functools import cache
 from math import lcm
 from typing import Any
 
@@ -131,25 +133,47 @@ def score_overlaps(tables: Sequence[tuple[Overlap, Scope]]) -> list[dict[str, An
 def _sums(overlap: Overlap, scope: Scope) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """A row of each of `Sums`, and the matrices."""
     rules, size = scope.rules, len(scope.classes) + 1
-    scored = overlap.scored(rules)
-    entries = (scored.keys[:, GRADE] - 1) * size**2 + _entries(scored, scope)
+    scored, graded = overlap.scored(rules), len(rules.weights)
+    # Sorted, so that the weighted sums round alike in any order of blocks.
+    found, index = np.unique(_entries(scored, scope) * graded + scored.keys[:, GRADE] - 1, return_inverse=True)
+    entries, grades = np.divmod(found, graded)
+    rows, columns = np.divmod(entries, size)
     # Exact in doubles, as there are fewer than 2^53 pixels.
-    counts, mixed = (
-        np.bincount(entries, column, len(rules.weights) * size**2).astype(np.int64).reshape(-1, size, size)
-        for column in scored.counts.T
-    )
-    denominator = lcm(*(weight.denominator for weight in rules.weights))
-    weights = np.array([weight.numerator * denominator // weight.denominator for weight in rules.weights], object)
-    weighted = np.einsum("g,gdp->dp", np.array(rules.weights, np.float64), counts) / rules.tile**2
-    pixels, totals = counts.sum(axis=0), weighted.sum(axis=1, keepdims=True)
+    counts, mixed = (np.bincount(index, column, found.size) for column in scored.counts.T)
+    is_right, whole_weights = rows == columns, np.array(_whole_weights(rules.weights), object)
+
+    def exactly(amounts: Array, places: Any, count: int) -> Any:
+        by_grade = np.bincount(grades * count + places, amounts, graded * count).astype(np.int64)
+        return whole_weights @ by_grade.reshape(graded, count).astype(object)
+
+    right, drawn = exactly(counts * is_right, rows, size), exactly(counts, rows, size)
+    predicted = exactly(counts, columns, size)
+    mixed_wrong, mixed_right = exactly(mixed, is_right, 2)
+    weighted = np.bincount(entries, counts * rules.weight_of[1:][grades], size**2).reshape(size, size) / rules.tile**2
+    pixels = np.bincount(entries, counts, size**2).reshape(size, size).astype(np.int64)
+    totals = weighted.sum(axis=1, keepdims=True)
     mistaken = weighted / np.where(totals, totals, 1)
     np.fill_diagonal(mistaken, 0)
-    by_grade = counts.diagonal(axis1=1, axis2=2), counts.sum(axis=2), counts.sum(axis=1)
-    in_mixed = np.array([mixed.trace(axis1=1, axis2=2), mixed.sum(axis=(1, 2))]).T
-    right, drawn, predicted, in_mixed = (weights @ own.astype(object) for own in (*by_grade, in_mixed))
+    in_mixed = [mixed_right, mixed_right + mixed_wrong]
     unweighted, covered = [pixels.trace(), pixels.sum()], [pixels[:, :-1].sum(), overlap.counts[:, 0].sum()]
-    matrices = {"weighted": weighted[:-1].tolist(), "pixels": pixels[:-1].tolist()}
+    matrices = {"weighted": _listed(weighted[:-1]), "pixels": _listed(pixels[:-1])}
     return (right, drawn, predicted, mistaken.sum(axis=0), in_mixed, unweighted, covered), matrices
+
+
+@cache
+def _whole_weights(weights: tuple[Fraction, ...]) -> list[int]:
+    """In the same proportions."""
+    denominator = lcm(*(weight.denominator for weight in weights))
+    return [weight.numerator * denominator // weight.denominator for weight in weights]
+
+
+def _listed(matrix: Array) -> list[list[Any]]:
+    """Zeros are one object, and rows of them one list. With many classes and images, they would take gigabytes."""
+    zero, filled = matrix.dtype.type(0).item(), matrix != 0
+    values, blank = np.empty(matrix.shape, object), [zero] * matrix.shape[1]
+    values.fill(zero)
+    values[filled] = matrix[filled]
+    return [values[row].tolist() if used else blank for row, used in enumerate(filled.sum(axis=1).tolist())]
 
 
 def _entries(overlap: Overlap, scope: Scope) -> Array:
@@ -172,7 +196,10 @@ def resample(scope: Scope, draws: Draws) -> dict[Key, Resampled]:
     (rows, columns), (pixels, mixed) = np.divmod(entries, size), overlap.counts.T
     is_right, is_classified = rows == columns, columns < size - 1
     counted = is_classified | (not scope.rules.ignore_unclassified)
-    weights = scope.rules.weight_of[overlap.keys[:, GRADE]] * counted
+    # Whole numbers add up exactly, whatever the order of the blocks. Kappa would magnify any rounding.
+    whole = _whole_weights(scope.rules.weights)
+    weight_of = np.array([0, *whole], np.float64) if max(whole) < 1 << 53 else scope.rules.weight_of
+    weights = weight_of[overlap.keys[:, GRADE]] * counted
 
     def by_unit(amounts: Array, places: Any = 0, count: int = 1) -> Array:
         return np.bincount(units * count + places, amounts, draws.units * count).reshape(draws.units, count)

@@ -22,5 +22,13 @@ def each_patch(runner: Runner, image: Image, side: int, work: Callable[[Image, W
 def census_of(raster: Raster, runner: Runner) -> Census:
     chunks = raster.chunks or (1, 1)
     rows, columns = (-(-2048 // side) * side for side in chunks)
-    parts = Window.of(raster.shape).parts((rows, columns))
-    return reduce(add_census, run_each(runner, (partial(take_census, raster.cut(part), part) for part in parts)))
+    written, unwritten = list[Window](), list[Window]()
+    for part in Window.of(raster.shape).parts((rows, columns)):
+        (unwritten if raster.is_unwritten(part) else written).append(part)
+    census = Census()
+    if unwritten:
+        # They hold one value throughout.
+        top, left, _, _ = unwritten[0]
+        (fill,) = take_census(raster, Window(top, left, top + 1, left + 1))
+        census[fill] = sum(part.area for part in unwritten)
+    return reduce(add_census, run_each(runner, (partial(take_census, raster.cut(own), own) for own in written)), census)

@@ -144,9 +144,12 @@ def run_campaign(
         if trouble := max(region.trouble for region in regions):
             _warn(f"Some checkpoints were not kept, so the next run will do their work again. {trouble}")
         result, exhibitor = reduce_mosaics(_whole(run), _whole(plan), _whole(regions), _whole(runner))
-        publish(result, run.entry.campaign, out)
-        if out is not None and maps is not None:
-            publish_maps(_whole(exhibitor), _whole(runner), out, maps)
+        try:
+            publish(result, run.entry.campaign, out)
+            if out is not None and maps is not None:
+                publish_maps(_whole(exhibitor), _whole(runner), out, maps)
+        except RunError as error:
+            raise RunError(f"{error} The scores are kept: `segeval show {run.entry.id}` gives them.") from None
         if plan.campaign.overviews:
             _keep_overviews(run.entry, exhibitor, runner)
         result.check_gates()

@@ -8,6 +8,7 @@ import socket
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import uvicorn
@@ -29,6 +30,9 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(Headers(scope=scope)) if scope["path"] != "/health" else None
+        # The parser's own limit is only on a head that has not yet come whole.
+        if sum(map(len, chain([scope["raw_path"], scope["query_string"]], *scope["headers"]))) > MOST_REQUEST_BYTES:
+            refusal = JSONResponse({"detail": "The request is over 64 KiB."}, 431, {"Connection": "close"})
         await (refusal or self.app)(scope, receive, send)
 
     def _refusal(self, headers: Headers) -> JSONResponse | None:

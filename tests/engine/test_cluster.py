@@ -23,7 +23,7 @@ from segeval_dist.engine.plan import make_plan
 from segeval_dist.engine.regions import tally_patch
 from segeval_dist.lab.survey import CLASSES, Scene
 from segeval_dist.window import Window
-from tests.support.helpers import ROOT, assert_close, halves, segeval, write_lines, write_zarr
+from tests.support.helpers import ROOT, assert_close, halves, patches, segeval, write_lines, write_zarr
 from tests.support.servers import dask_cluster, program
 
 
@@ -45,6 +45,14 @@ def test_no_score_depends_on_blocks_or_workers(survey, client, monkeypatch):
         result = evaluate(survey, **options).to_dict()
         assert result["run"]["blocks"] > whole["run"]["blocks"] == 1
         assert_close(result["models"], whole["models"])
+
+
+def test_intervals_do_not_round_by_blocks_where_one_class_fills_the_map(score_pair):
+    rng = np.random.default_rng(0)
+    model, expert = (1 + (rng.random((700, 900)) < 1e-4).astype(np.uint8) for _ in range(2))
+    graded = {"path": expert, "grades": patches(rng, expert.shape, 3, 7)}
+    first, second = (score_pair(model, graded, block=block)["intervals"]["kappa"] for block in (None, 200))
+    assert first == second and first[0] < first[1]
 
 
 def test_a_region_hands_on_its_rim_and_not_its_points(survey):

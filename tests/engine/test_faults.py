@@ -192,6 +192,14 @@ def test_a_full_disk(survey, tmp_path, command, options):
     assert files_in(tmp_path) == earlier and ("accuracy" in done.stdout) == (options[0] == "evaluate")
 
 
+def test_a_run_whose_outputs_fail_says_where_its_scores_are(survey, tmp_path, run, command, monkeypatch):
+    monkeypatch.setattr("segeval_dist.service.flow.publish.retry_delay_seconds", 0)
+    (tmp_path / "out/result.json").mkdir(parents=True)
+    with pytest.raises(RunError, match=r"could not be written .* `segeval show 1`"):
+        run(survey.local, out=str(tmp_path / "out"))
+    survey.assert_exact(command("show", 1, "--json"))
+
+
 def test_a_disk_that_fills_as_gdal_closes_a_map(tmp_path):
     pixels = np.random.default_rng(0).integers(1, 4, (512, 512), np.uint8)
 

@@ -111,6 +111,14 @@ def test_check_shows_grids_values_nodata_overlap_and_size(command, tmp_path):
         assert part in shown
 
 
+def test_check_counts_unwritten_chunks_without_reading_them(command, tmp_path):
+    zarr.create_array("a.zarr", shape=(10**5, 10**5), chunks=(2048, 2048), dtype="u1")[:10, :10] = 1
+    write_campaign(
+        tmp_path, classes={1: "a"}, images={"i": {"predictions": {"m": "a.zarr"}, "experts": {"e": "a.zarr"}}}
+    )
+    assert "0 (9,999,999,900)" in command("check campaign.yaml")
+
+
 def test_check_reports_every_problem(command, tmp_path):
     picture("narrow.png", halves(5, (100, 90)))
     picture("stray.png", halves(5) * 7)

@@ -139,6 +139,9 @@ def _decode(codec: Any, content: Any, size: int, is_last: bool, reuse_buffer: bo
     declared = _declared_size(name, content)
     if declared is not None and declared > most:
         raise ValueError(f"it holds {declared} bytes instead of {size}")
+    if name == "zstd" and is_last and declared is not None and declared < size:
+        # Only the first frame has declared its size. This fails if they hold too much together.
+        codec.decode(content, np.empty(size, _BYTE))
     # numcodecs fills part of a buffer without a word, unless the size was not declared.
     if not is_last or (declared != size and (name, declared) != ("zstd", None)):
         return codec.decode(content)

@@ -21,6 +21,8 @@ DEADLINE_SECONDS = 60
 
 Item = TypeVar("Item")
 
+# The work of `soon`, and the requests.
+_queued: set[Future[Any]] = set()
 _pending: set[Future[Any]] = set()
 
 
@@ -30,7 +32,7 @@ def dropping_requests() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        for future in _pending.copy():
+        for future in (*_queued.copy(), *_pending.copy()):
             future.cancel()
         raise
 
@@ -86,7 +88,10 @@ class S3Store(Store):
         return self._start(partial(self._get_span, span), stack)
 
     def soon(self, work: Callable[[], Answer]) -> Callable[[], Answer]:
-        return _waiters().submit(work).result
+        _queued.add(future := _waiters().submit(work))
+        future.add_done_callback(_queued.discard)
+        # Work that has no thread yet is done by the one that needs it, as all of them may be waiting likewise.
+        return cache(lambda: work() if not future.cancelled() and future.cancel() else future.result())
 
     def create(self) -> None:
         pass
