@@ -28,7 +28,7 @@ def with_checkpoints(campaign: Path, folder: Path | None, block: int | None = No
         checkpoints.prepare()
     plan = make_plan(Campaign.load(campaign), block, checkpoints)
     with open_runner(None, THREADS, None) as runner:
-        regions = tally_images(runner, plan, lambda _: None)
+        regions = tally_images(runner, plan)
     if checkpoints:
         for job in plan.jobs.values():
             job.image.confirm()

@@ -31,6 +31,9 @@ def flow_seconds(campaign: Path) -> float:
 
 def compare(variant: Variant, campaign: Path, small: Path) -> list[str]:
     repeats = 1 if variant.images >= 500 or variant.kind in ("pure noise", "one far boundary") else 3
+    # Or the first contender would fetch them from the disk for the second.
+    for path in filter(Path.is_file, campaign.parent.rglob("*")):
+        path.read_bytes()
     ours = measure(partial(product, campaign), 2 * repeats - 1, partial(product, campaign if repeats > 1 else small))
     tuned = partial(script, "tuned", campaign, variant.kind == "1% labelled")
     theirs = measure(tuned, repeats, partial(script, "tuned", small))
