@@ -43,7 +43,7 @@ def simulate(images: int, side: int, seed: int) -> Survey:
         predictions = {"a": scene.model(0, 2), "b": scene.model(1, 2)}
         layers[str(number)] = {"predictions": predictions, "experts": {"e": {"path": labels, "grades": grades}}}
     plan = make_plan(Campaign(classes=CLASSES, images=layers))
-    regions = [tally_image(Inline(), job, lambda _: None) for job in plan.jobs.values()]
+    regions = [tally_image(Inline(), job) for job in plan.jobs.values()]
     result = reduce_images(plan, regions).document
     del result["models"]["a"]["by_image"], result["models"]["b"]
     return Survey(result, [{key: own for key, own in region.tallies.items() if key.model == "a"} for region in regions])

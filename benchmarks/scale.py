@@ -91,7 +91,7 @@ def trace(campaign: Path) -> tuple[list[list[Task]], float, int]:
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     del plan
-    tally_image(Tracing(), tally_job, lambda _: None)
+    tally_image(Tracing(), tally_job)
     return [levels[level] for level in sorted(levels)], planning, held
 
 

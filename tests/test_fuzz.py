@@ -77,7 +77,7 @@ def mangled_json(value, rng):
 
 
 def tally(campaign):
-    tally_images(Inline(), make_plan(campaign), lambda _: None)
+    tally_images(Inline(), make_plan(campaign))
 
 
 def against(prediction, expert):

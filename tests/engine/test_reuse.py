@@ -296,7 +296,7 @@ def test_other_code_reuses_nothing(survey):
 def test_a_worker_without_the_folder_says_so_and_writes_nothing(survey, tmp_path):
     keys, checkpoints = survey
     shutil.rmtree(tmp_path / "kept")
-    (region,) = tally_images(Inline(), make_plan(Campaign(**keys), 16, checkpoints), lambda _: None)
+    (region,) = tally_images(Inline(), make_plan(Campaign(**keys), 16, checkpoints))
     assert region.blocks == 64 and "has no such folder" in region.trouble and not (tmp_path / "kept").exists()
 
 

@@ -19,7 +19,7 @@ def sketch_of(model, experts, cells, block=None, **keys):
     layers = {"predictions": {"m": {"path": model, "nodata": 0}}, "experts": experts}
     campaign = Campaign(classes={1: "a", 2: "b", 3: "c"}, images={"image": layers}, **keys)
     job = make_plan(campaign, block).jobs["image"].sketched(cells, alone=True)
-    (sketch,) = tally_image(Inline(), job, lambda _: None).tallies.values()
+    (sketch,) = tally_image(Inline(), job).tallies.values()
     return sketch, job.rules.sketch_step
 
 

@@ -15,7 +15,7 @@ from segeval_dist.engine.reduction import tally_image
 from segeval_dist.engine.runners import Runner, Start
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.runs import lengths
+from segeval_dist.kernels.runs import decode
 from segeval_dist.lab import examples
 from segeval_dist.lab.fusion.inputs import Answers, Outputs, Said, cell_of, refuse_unlike
 from segeval_dist.lab.fusion.rules import NO_ANSWER, Belief, Distance, Neighbours, Probabilistic, Vote
@@ -128,10 +128,7 @@ def _write(
 
 def _from_answers(rule: Vote | Probabilistic, coding: Coding, names: Sequence[str], said: Said) -> Json:
     tables = _decide(lambda part: rule.believe(said.answers[part]), (said.answers != NO_ANSWER).any(axis=1), coding)
-    sizes = lengths(said.runs)
-    return {
-        name: own[said.runs.codes].repeat(sizes).reshape(said.shape) for name, own in zip(names, tables, strict=True)
-    }
+    return {name: decode(said.runs, own) for name, own in zip(names, tables, strict=True)}
 
 
 def _from_outputs(rule: Distance, coding: Coding, names: Sequence[str], outputs: list[Array]) -> Json:

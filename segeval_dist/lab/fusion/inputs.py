@@ -32,7 +32,6 @@ class Said(NamedTuple):
 
     runs: Runs  # whose codes are rows of the answers
     answers: Array
-    shape: Shape
 
 
 def cell_of(images: Sequence[Image], models: Sequence[str], tile: int) -> int:
@@ -88,7 +87,7 @@ class Answers:
             labels = layer.labels(own) if isinstance(layer, ProbabilityLayer) else own or Labels.uniform(shape)
             runs, earlier, code = combine(runs, labels.runs)
             answers = np.column_stack([answers[earlier], np.maximum(labels.palette[code], NO_ANSWER)])
-        return Said(runs, answers, shape)
+        return Said(runs, answers)
 
 
 @dataclass(frozen=True)
