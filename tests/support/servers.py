@@ -1,6 +1,7 @@
 """Real servers on loopback, each stopped when its fixture ends."""
 
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -26,9 +27,11 @@ MINIO_KEYS = {"aws_access_key_id": "surveyor", "aws_secret_access_key": "minio-s
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below those that the system hands out, or any connection could take it while its server is still starting."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", 20000 + secrets.randbelow(12000)))
+            return probe.getsockname()[1]
 
 
 def program(name):
