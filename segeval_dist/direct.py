@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from segeval_dist.blocks.block import SONAR, LayerKey, Role
+from segeval_dist.blocks.findings import MOST_PERCENT
 from segeval_dist.blocks.labels import numbered
 from segeval_dist.campaign import Rules
 from segeval_dist.campaign.settings import DEFAULT_GRADES, Settings
@@ -46,18 +47,22 @@ def score(
     must_link: Any = None,
     cannot_link: Any = None,
     probability: bool | None = None,
+    scale: float | None = None,
     **settings: Any,
 ) -> Any:
     """One score of a prediction, or a dict of them all if `key` names a family. A score per class is a dict by value.
 
     `reference` is the expert's labels; for `homogeneity`, the image; and for a probability map, a mask that is 0 for
     the background. `nodata` applies to the labels of both. `weights` are those of grades 1, 2, and so on. In the layers
-    of grades and links, 0 is blank. `settings` are those of a campaign, such as `regions` and `tolerance`.
+    of grades and links, 0 is blank. `scale` multiplies a probability map's whole numbers. `settings` are
+    those of a campaign, such as `regions` and `tolerance`.
     """
     if key not in _FAMILY_OF:
         raise InputError(f"'{key}' is not a score or a family. {suggest(key, _FAMILY_OF)}")
     family, rules = _FAMILY_OF[key], _rules(weights, settings)
     is_map = key in MAP_KEYS if probability is None else probability
+    if is_map:
+        prediction = _scaled(prediction, scale, is_stretched=key in MAP_KEYS)
     layers = _main_layers(family, prediction, reference, nodata, is_map)
     further = {
         Role.GRADES: grades,
@@ -78,6 +83,20 @@ def score(
     }
     scores = section["scores"] | per_class
     return scores[key] if key in SCORES else scores
+
+
+def _scaled(probabilities: Any, scale: float | None, is_stretched: bool) -> Any:
+    """A score that stretches the map is the same at any scale. For the others, whole numbers must show theirs."""
+    probabilities = np.asanyarray(probabilities)
+    if scale is not None:
+        return probabilities / (1 / scale)
+    highest = probabilities.max() if probabilities.dtype.kind in "iu" and probabilities.size else 0
+    if not is_stretched and 0 < highest <= MOST_PERCENT:
+        raise InputError(
+            f"The probability map holds whole numbers of which the highest is {highest}, so they may not run to 255. "
+            "Pass `scale=0.01` for percentages, `scale=1` for 0 and 1, or `scale=1/255` if they do."
+        )
+    return probabilities
 
 
 def _main_layers(

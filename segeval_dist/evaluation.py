@@ -41,9 +41,7 @@ def evaluate(
         regions = tally_images(runner, plan, advance)
     scored = reduce_images(plan, regions)
     # A result that could look at its arrays again would keep them in memory.
-    is_of_files = all(
-        isinstance(own.path, str | None) for image in plan.campaign.images.values() for own in image.layers()
-    )
+    is_of_files = all(layer.is_of_files for image in plan.campaign.images.values() for layer in image.layers())
     return Result(scored.judged(), LiveSource(plan, scored, workers, client) if pictures or is_of_files else None)
 
 

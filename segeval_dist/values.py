@@ -31,9 +31,14 @@ def parse_colour(text: str) -> int | None:
     return colour(red << 16 | green << 8 | blue) if max(red, green, blue) < 256 else None
 
 
+def trimmed(value: Value) -> Value:
+    """Text without its outer spaces, and with its accents in one spelling."""
+    return unicodedata.normalize("NFC", value.strip()) if isinstance(value, str) else value
+
+
 def folded(value: Value) -> Value:
-    """Text matches whatever its case and outer spaces."""
-    return unicodedata.normalize("NFC", value.strip()).casefold() if isinstance(value, str) else value
+    """Text as it matches whatever its case."""
+    return str(trimmed(value)).casefold() if isinstance(value, str) else value
 
 
 def value_text(value: Value, is_colour: bool = False) -> str:
@@ -70,3 +75,16 @@ def counts_text(counts: Mapping[str, int]) -> str:
 def are_other_codes(first: Set[Value], second: Set[Value]) -> bool:
     """0/255 against 0/1 is two ways to write the same classes far more often than it is a bad model."""
     return len(first & second) <= 1 and not (first <= second or second <= first)
+
+
+def are_shifted(first: Set[Value], second: Set[Value]) -> bool:
+    """Whether one set of codes is the other with 1 added to each, as when one tool counts from 0 and another from 1."""
+    numbers = {value for value in first if isinstance(value, int)}
+    return (
+        len(first) > 1 and len(numbers) == len(first) and any({n + step for n in numbers} == second for step in (1, -1))
+    )
+
+
+def are_too_many(values: int, classes: int) -> bool:
+    """Whether a layer with this many different values is an image, beside a layer that has so few classes."""
+    return values > max(32, 4 * classes)

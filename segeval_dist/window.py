@@ -46,6 +46,10 @@ class Window(NamedTuple):
         top, left = min(self.top, other.top), min(self.left, other.left)
         return Window(top, left, max(self.bottom, other.bottom), max(self.right, other.right))
 
+    def holds(self, rows: Any, columns: Any) -> Any:
+        """For arrays of pixels, whether each is in the window."""
+        return (rows >= self.top) & (rows < self.bottom) & (columns >= self.left) & (columns < self.right)
+
     def coarsened(self, cell: Shape) -> "Window":
         """The cells of this size that the window touches."""
         rows, columns = cell

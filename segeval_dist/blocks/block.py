@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import reduce
-from itertools import permutations
+from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from segeval_dist.blocks.points import Points
 from segeval_dist.campaign.rules import Rules
 from segeval_dist.kernels.boundary_pixels import boundary_pixels, least_sure
 from segeval_dist.kernels.jit import Array
-from segeval_dist.kernels.runs import Runs, encode
+from segeval_dist.kernels.runs import Runs, codes_at, encode
 from segeval_dist.window import Window
 
 
@@ -27,11 +27,14 @@ class Role(StrEnum):
     BOUNDARY_GRADES = "boundary_grades"
     MUST_LINK = "must_link"
     CANNOT_LINK = "cannot_link"
+    # Where an expert's shared labels are another image's to score for one model; see `layers.sharing`.
+    ELSEWHERE = "elsewhere"
 
 
 class LayerKey(NamedTuple):
     role: Role
     name: str  # of the model or the expert
+    expert: str | None = None  # whose labels are scored ELSEWHERE
 
     def __str__(self) -> str:
         if self.role in FURTHER:
@@ -45,6 +48,8 @@ LINKS = (Role.MUST_LINK, Role.CANNOT_LINK)
 
 # An expert's layers besides the labels.
 FURTHER = (Role.GRADES, Role.BOUNDARY_GRADES, *LINKS)
+# The layers that are named after a model.
+OF_MODELS = (Role.MODEL, Role.ELSEWHERE)
 
 
 class PairKey(NamedTuple):
@@ -91,11 +96,28 @@ class Block:
     def named(self, role: Role) -> dict[str, Labels]:
         return {key.name: labels for key, labels in self.layers.items() if key.role is role}
 
+    def scored_here(self, labels: Labels, model: str, expert: str) -> Labels:
+        """An expert's labels, without those that another image scores this model on."""
+        elsewhere = self.layers.get(LayerKey(Role.ELSEWHERE, model, expert))
+        return labels if elsewhere is None else labels.outside(elsewhere)
+
+    @cached_property
+    def point_pairs(self) -> list[tuple[PairKey, Samples, Labels]]:
+        """Each model's labels, with each expert's points that it is scored on here."""
+        pairs = []
+        for (expert, samples), (model, predicted) in product(self.samples.items(), self.named(Role.MODEL).items()):
+            if elsewhere := self.layers.get(LayerKey(Role.ELSEWHERE, model, expert)):
+                samples = samples.where(codes_at(elsewhere.runs, samples.rows, samples.columns) == 0)
+            if samples.rows.size:
+                pairs.append((PairKey(model, expert), samples, predicted))
+        return pairs
+
     @cached_property
     def pairs(self) -> dict[PairKey, Pair]:
         pairs = {}
-        for expert, drawn in self.named(Role.EXPERT).items():
+        for expert, labels in self.named(Role.EXPERT).items():
             for model, predicted in self.named(Role.MODEL).items():
+                drawn = self.scored_here(labels, model, expert)
                 scored = drawn.within(predicted) if self.rules.ignore_unclassified else drawn
                 ignored = None if scored is drawn else drawn.outside(predicted)
                 pairs[PairKey(model, expert)] = Pair(predicted, scored, ignored, *self._grades(expert))
@@ -114,7 +136,8 @@ class Block:
             )
             stand_in = {"": other} if self.rules.among_experts else {}
             for model, predicted in () if shared.is_blank else (stand_in | models).items():
-                pairs[PairKey(model, expert, beside)] = Pair(predicted, shared, None, *self._grades(expert))
+                scored = self.scored_here(shared, model, expert)
+                pairs[PairKey(model, expert, beside)] = Pair(predicted, scored, None, *self._grades(expert))
         return pairs
 
     @cached_property

@@ -11,7 +11,8 @@ from segeval_dist.kernels import runs as run_kernels
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import Runs
 from segeval_dist.kernels.sides import LENGTH, VALUE, sides
-from segeval_dist.window import Shape
+from segeval_dist.kernels.strata import combine
+from segeval_dist.window import Shape, Window
 
 # The value of a pixel that has no class.
 NONE = np.iinfo(np.int64).min
@@ -53,6 +54,9 @@ class Samples(NamedTuple):
     values: Array  # as in a palette
     grades: Array
 
+    def where(self, chosen: Array) -> "Samples":
+        return Samples(*(column[chosen] for column in self))
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
@@ -60,10 +64,21 @@ class Labels:
     # What each code stands for: NONE, then the classes' places in the campaign, the grades'
     # codes, or stored values. Those of an unsigned 64-bit layer wrap around.
     palette: Array
+    # Straight from a layer of tiles: the pixels that have no class because its tiles disagree, if there are any.
+    disputed: "Labels | None" = None
 
     @classmethod
     def uniform(cls, shape: Shape, code: int = 0, palette: Array = _NO_LABELS) -> "Labels":
         return cls(run_kernels.uniform(*shape, np.int32(code)), palette)
+
+    @classmethod
+    def rectangle(cls, shape: Shape, window: Window) -> "Labels":
+        """The code 1 in the part of a window that lies in the block."""
+        window = window.overlap(Window.of(shape))
+        if not window.area:
+            return cls.uniform(shape)
+        inner = run_kernels.uniform(*window.shape, np.int32(1))
+        return cls(run_kernels.place(inner, 1, window.top, window.left, *shape, 0), numbered(0, 1))
 
     @classmethod
     def from_lines(cls, first: Array, second: Array, palette: Array | None) -> "Labels":
@@ -103,6 +118,12 @@ class Labels:
 
     def outside(self, other: "Labels") -> "Labels":
         return Labels(run_kernels.masked(self.runs, other.runs, True), self.palette)
+
+    def filled(self, where: "Labels", code: int) -> "Labels":
+        """With this code wherever the other layer has a label."""
+        runs, old_codes, other_codes = combine(self.runs, where.runs)
+        codes = np.where(other_codes, code, old_codes).astype(np.int32)
+        return Labels(runs._replace(codes=run_kernels.look_up(codes, runs.codes)), self.palette)
 
     def sides(self) -> Sides:
         return Sides(*sides(self.runs, self.palette))

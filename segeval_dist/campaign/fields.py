@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainValidator
 
-from segeval_dist.values import Value, folded, parse_colour
+from segeval_dist.values import Value, parse_colour, trimmed
 
 
 def _name(value: Any) -> str:
@@ -68,6 +68,17 @@ def _weight(value: Any) -> Fraction:
     return weight
 
 
+def _scale(value: Any) -> float:
+    top, _, bottom = str(value).partition("/")
+    try:
+        scale = float(top) / float(bottom or 1)
+    except (ValueError, ArithmeticError):
+        scale = 0
+    if not 0 < scale <= 1:
+        raise ValueError(f"'{value}' is not a scale. Write a number above 0 and at most 1, such as 0.01 or 1/255")
+    return scale
+
+
 def as_list(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else [value]
 
@@ -98,5 +109,6 @@ Name = Annotated[str, PlainValidator(_name)]
 Stored = Annotated[Value, PlainValidator(stored)]
 Code = Annotated[Value, PlainValidator(_code)]
 Weight = Annotated[Fraction, PlainValidator(_weight)]
+Scale = Annotated[float, PlainValidator(_scale)]
 DISTINCT_NAMES = distinct_keys(_name)
-DISTINCT_VALUES = distinct_keys(lambda key: folded(stored(key)))
+DISTINCT_VALUES = distinct_keys(lambda key: trimmed(stored(key)))

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -82,15 +82,31 @@ class Campaign(Settings):
         """None where it is only called after its file."""
         return self.name if self._is_named else None
 
+    def is_shared(self, expert: ExpertSpec) -> bool:
+        """Whether an expert's file serves several images, and so need not fit or touch each."""
+        return expert.shared or (expert.is_of_files and self._uses_of_files[tuple(expert.paths)] > 1)
+
+    def is_first_to_use(self, image: str, expert: str) -> bool:
+        """Whether no earlier image has these labels. With `shared: true`, one outside the campaign may."""
+        spec = self.images[image].present_experts[expert]
+        return not spec.shared and (not spec.is_of_files or self._first_users[expert, spec.identity] == image)
+
     @cached_property
-    def shared_paths(self) -> frozenset[str]:
-        """Experts' files that serve several images, and so need not fit or touch each."""
-        uses = Counter(
-            path
+    def _uses_of_files(self) -> Counter[tuple[str, ...]]:
+        return Counter(
+            paths
             for image in self.images.values()
-            for path in {expert.path for expert in image.present_experts.values() if isinstance(expert.path, str)}
+            for paths in {tuple(expert.paths) for expert in image.present_experts.values() if expert.is_of_files}
         )
-        return frozenset(path for path, count in uses.items() if count > 1)
+
+    @cached_property
+    def _first_users(self) -> dict[tuple[str, Hashable], str]:
+        return {
+            (expert, spec.identity): name
+            for name, image in reversed(self.images.items())
+            for expert, spec in image.present_experts.items()
+            if spec.is_of_files
+        }
 
     @cached_property
     def models(self) -> tuple[str, ...]:
@@ -98,7 +114,7 @@ class Campaign(Settings):
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         copy = super().model_copy(update=update, deep=deep)
-        for derived in ("models", "shared_paths") if update and "images" in update else ():
+        for derived in ("models", "_uses_of_files", "_first_users") if update and "images" in update else ():
             vars(copy).pop(derived, None)
         return copy
 
@@ -122,14 +138,14 @@ class Campaign(Settings):
             for expert, layer in image.present_experts.items():
                 self._check_expert(layer, ("images", name, "experts", expert))
             for key in ("sonar", "zones"):
-                _refuse_probability(getattr(image, key), ("images", name, key))
+                _refuse_keys_of_classes(getattr(image, key), ("images", name, key))
         return self
 
     def _check_expert(self, expert: ExpertSpec, at: tuple[str, ...]) -> None:
         self._check_legend(expert, at)
         named: list[tuple[str | None, tuple[str, ...]]] = [(expert.default_grade, ("default_grade",))]
         for key, layer in expert.parts.items():
-            _refuse_probability(layer, (*at, key))
+            _refuse_keys_of_classes(layer, (*at, key))
             if key.endswith("link") and layer.classes is not None:
                 raise Problem("a layer of links holds region ids, which need no legend. Remove `classes`", *at, key)
             named += [(grade, (key, "classes")) for grade in (layer.classes or {}).values()]
@@ -141,21 +157,35 @@ class Campaign(Settings):
                 raise Problem(f"'{grade}' is not a grade. {suggest(str(grade), self.grades)}", *at, *keys) from None
 
     def _check_legend(self, layer: LayerSpec | None, at: tuple[str, ...]) -> None:
-        if layer is None or (layer.classes is None and not layer.scores and not layer.probability):
+        if layer is None:
+            return
+        if layer.scale is not None and not layer.probability:
+            raise Problem("`scale` is for a `probability`. Add that, or remove `scale`", *at, "scale")
+        if layer.is_by_class and (layer.classes or layer.probability or layer.field):
+            raise Problem("with a file for each class, remove `classes`, `field` and `probability`", *at)
+        named = {
+            "classes": [*(layer.classes or {}).values()],
+            "probability": [layer.probability],
+            "background": [getattr(layer, "background", None)],
+            "path": list(layer.path) if layer.is_by_class else [],
+        }
+        if self.classes is None and layer.classes is None and not any(map(any, named.values())):
             return
         if self.classes is None:
-            raise Problem(
-                "a legend, scores or a probability need the campaign's classes. Add `classes` at the top", *at
-            )
+            raise Problem("this layer names classes, so the campaign needs them. Add `classes` at the top", *at)
         if layer.probability and (at[2] != "predictions" or layer.scores or layer.classes):
             raise Problem(_ONLY_PREDICTIONS, *at)
         known = set(self.classes.values())
-        for name in (*(layer.classes or {}).values(), layer.probability):
-            if name is not None and name not in known:
-                mend = suggest(name, self.classes.values())
-                raise Problem(f"'{name}' is not one of the campaign's classes. {mend}", *at, "classes")
+        for key, names in named.items():
+            for name in filter(None, names):
+                if name not in known:
+                    mend = suggest(name, self.classes.values())
+                    raise Problem(f"'{name}' is not one of the campaign's classes. {mend}", *at, key)
 
 
-def _refuse_probability(layer: LayerSpec | None, at: tuple[str, ...]) -> None:
-    if layer is not None and layer.probability:
+def _refuse_keys_of_classes(layer: LayerSpec | None, at: tuple[str, ...]) -> None:
+    """For a layer that does not hold classes."""
+    if layer is not None and (layer.probability or layer.scale is not None):
         raise Problem(_ONLY_PREDICTIONS, *at)
+    if layer is not None and layer.is_by_class:
+        raise Problem("only a prediction or an expert can have a file for each class. Give one path", *at, "path")

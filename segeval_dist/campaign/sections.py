@@ -1,15 +1,15 @@
 """The keys of an image and its layers."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from fractions import Fraction
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic import field_validator as check_field
 from pydantic import model_validator as check_model
 
-from segeval_dist.campaign.fields import DISTINCT_NAMES, DISTINCT_VALUES, Name, Stored, as_list, as_plane
+from segeval_dist.campaign.fields import DISTINCT_NAMES, DISTINCT_VALUES, Name, Scale, Stored, as_list, as_plane
 from segeval_dist.campaign.places import without_credentials
 from segeval_dist.campaign.problems import Problem
 from segeval_dist.errors import suggest
@@ -33,17 +33,20 @@ class Section(BaseModel):
 
 
 class LayerSpec(Section):
-    # An expert's further layers may have none, and be another field of the expert's own file.
+    # A file, a folder, a glob or an array; or one of those for each class. An expert's further layers may have none,
+    # and be another field of the expert's own file.
     path: Any = None
     nodata: Annotated[tuple[Stored, ...] | None, BeforeValidator(as_list)] = None
     classes: Annotated[dict[Stored, Name | None] | None, DISTINCT_VALUES] = None
     offset: tuple[int, int] | None = None
     crs: Name | None = None
+    datum_shift: Literal["none"] | None = None
     band: int | None = None
     variable: Name | None = None
     plane: Annotated[Any, BeforeValidator(as_plane)] = None
     scores: bool = False
     probability: Name | None = None  # of this class
+    scale: Scale | None = None  # of a probability's stored numbers
     field: Name | None = None
     layer: Name | None = None
     encoding: Name | None = None
@@ -55,6 +58,25 @@ class LayerSpec(Section):
         """`nodata: []` says that every pixel has a class, a transparent one too."""
         return self.nodata != ()
 
+    @property
+    def is_by_class(self) -> bool:
+        """Whether `path` gives a file for each class."""
+        return isinstance(self.path, dict)
+
+    @property
+    def paths(self) -> list[Any]:
+        """Its one path or array, or those of its classes."""
+        return list(self.path.values()) if self.is_by_class else [self.path]
+
+    @property
+    def is_of_files(self) -> bool:
+        return all(isinstance(path, str | None) for path in self.paths)
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for two layers of files that are the same labels."""
+        return tuple(self.paths), self.layer, self.variable, self.band, str(self.plane), self.field
+
     @classmethod
     def _as_mapping(cls, value: Any) -> Any:
         return value if isinstance(value, dict | cls) else {"path": value}
@@ -62,11 +84,17 @@ class LayerSpec(Section):
     @check_field("path")
     @classmethod
     def _check_path(cls, path: Any) -> Any:
-        if isinstance(path, str | os.PathLike) and os.fspath(path).strip():
-            return without_credentials(os.fspath(path))
-        if not hasattr(path, "shape") and not hasattr(path, "data_vars"):
-            raise ValueError("a path is needed here")
-        return path
+        if isinstance(path, dict) and path:
+            return {str(name).strip(): _one_path(file) for name, file in path.items()}
+        return _one_path(path)
+
+
+def _one_path(path: Any) -> Any:
+    if isinstance(path, str | os.PathLike) and os.fspath(path).strip():
+        return without_credentials(os.fspath(path))
+    if not hasattr(path, "shape") and not hasattr(path, "data_vars"):
+        raise ValueError("a path is needed here")
+    return path
 
 
 class FileSpec(LayerSpec):
@@ -79,7 +107,13 @@ class ExpertSpec(FileSpec):
     must_link: LayerSpec | None = None
     cannot_link: LayerSpec | None = None
     default_grade: Name | None = None
+    background: Name | None = None  # the class of what the expert left blank
     shared: bool = False  # with images that the campaign does not list
+
+    @property
+    def explains_blanks(self) -> bool:
+        """`background: null` says that they are unknown, which leaving the key out does not."""
+        return "background" in self.model_fields_set
 
     @property
     def parts(self) -> dict[str, LayerSpec]:
@@ -142,7 +176,11 @@ def as_data(value: Any, locate: Callable[[str], str] = str) -> Any:
     """Sections as a campaign file would have them, with only the keys that were given."""
     if isinstance(value, Section):
         keys = {key: getattr(value, key) for key in type(value).model_fields if key in value.model_fields_set}
-        value = keys | ({"path": locate(value.path)} if isinstance(value, LayerSpec) and value.path else {})
+        if isinstance(value, LayerSpec) and value.is_by_class:
+            keys["path"] = {name: locate(path) for name, path in value.path.items()}
+        elif isinstance(value, LayerSpec) and value.path:
+            keys["path"] = locate(value.path)
+        value = keys
     if isinstance(value, Mapping):
         return {key: as_data(part, locate) for key, part in value.items()}
     if isinstance(value, tuple | list):

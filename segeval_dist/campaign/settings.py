@@ -79,6 +79,8 @@ class Settings(Section):
         return {code: code for code in by_name.values()} | by_name
 
     def grade_code(self, grade: str) -> int:
+        if grade in self.grades:
+            return list(self.grades).index(grade) + 1
         return self.grade_codes[folded(stored(grade))]
 
     @check_field("classes")

@@ -1,13 +1,13 @@
 """The work of a campaign, laid out before any pixel is read."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import lcm
 from typing import Any, Self
 
-from segeval_dist.blocks.block import LINKS, Role
+from segeval_dist.blocks.block import LINKS, LayerKey, Role
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.campaign import Campaign, Rules
 from segeval_dist.campaign.rules import ONE_CELL
@@ -16,10 +16,11 @@ from segeval_dist.engine.sizes import Sizes, choose_sizes
 from segeval_dist.engine.support import Support, check_request, check_support, images_to_score, reads_sonar
 from segeval_dist.engine.threads import map_while_waiting
 from segeval_dist.errors import InputError
-from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
+from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.opening import open_image
 from segeval_dist.layers.patterns import expand
+from segeval_dist.layers.sharing import share_labels
 from segeval_dist.layers.stores.s3 import dropping_requests
 from segeval_dist.measures import FAMILIES
 from segeval_dist.measures.overlap import OTHER_TILES, OVERLAP
@@ -69,7 +70,8 @@ class Job:
         layers = {
             key: own for key, own in self.image.layers.items() if key.role is not Role.MODEL or key.name in models
         }
-        image = replace(self.image, models=models, layers=layers)
+        elsewhere = {key: layer for key, layer in self.image.elsewhere.items() if key.name in models}
+        image = replace(self.image, models=models, layers=layers, elsewhere=elsewhere)
         return replace(self, image=image, rules=replace(self.rules, among_experts="" in subjects))
 
     def fitted(self, block: int | None, thread_bytes: int | None) -> Self:
@@ -83,13 +85,14 @@ class Job:
         return max(FAR_POINTS // max(searches, 1), sum(self.sizes.block))
 
     def without_layers(self) -> Self:
-        return replace(self, image=replace(self.image, layers={}))
+        return replace(self, image=replace(self.image, layers={}, elsewhere={}))
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self, disputed: Mapping[LayerKey, int]) -> dict[str, Any]:
         """What the result records about its image. Layers have versions wherever tallies are kept."""
         image = self.image
         layers = [
             {"role": key.role.value, "name": key.name, **layer.facts()}
+            | ({"overlapping_pixels": disputed.get(key, 0)} if "files" in layer.facts() else {})
             | ({"version": image.versions[key][:16]} if self.checkpoints else {})
             for key, layer in image.layers.items()
         ]
@@ -138,12 +141,15 @@ class Plan:
         jobs = {name: job.fitted(self.block, thread_bytes) for name, job in self.jobs.items()}
         return replace(self, jobs=jobs, thread_bytes=thread_bytes)
 
-    def inputs(self) -> dict[str, Any]:
-        return {name: job.facts() for name, job in self.jobs.items()}
+    def inputs(self, disputed: Mapping[str, Mapping[LayerKey, int]] = {}) -> dict[str, Any]:
+        """`disputed` has each image's pixels at which a layer's tiles disagree, once they are counted."""
+        return {name: job.facts(disputed.get(name, {})) for name, job in self.jobs.items()}
 
     def refresh(self, image: str) -> None:
         """List an image's stores again."""
-        opened = open_image(self.campaign, image, Opener(self.campaign.places), reads_sonar(self.campaign))
+        # Labels that it shares with other images depend on their layers too.
+        shares = any(map(self.campaign.is_shared, self.campaign.images[image].present_experts.values()))
+        opened = _open_images(self.campaign, list(self.jobs) if shares else [image])[image]
         cells = _cells(self.campaign, opened, len(self.jobs))
         job = make_job(opened, self.campaign.rules, self.support.families, self.block, cells)
         job = job.sketched(self._sketch_cells, alone=False) if self.is_sketched else job
@@ -155,9 +161,7 @@ def make_plan(campaign: Campaign, block: int | None = None, checkpoints: Checkpo
     check_block(block)
     check_request(campaign)
     campaign, rules = expand(campaign), campaign.rules
-    opening = partial(open_image, campaign, opener=Opener(campaign.places), with_sonar=reads_sonar(campaign))
-    with dropping_requests():
-        images = map_while_waiting(opening, images_to_score(campaign), OPENING_THREADS)
+    images = list(_open_images(campaign, images_to_score(campaign)).values())
     support = check_support(campaign, images)
     jobs = {
         image.name: replace(
@@ -167,6 +171,14 @@ def make_plan(campaign: Campaign, block: int | None = None, checkpoints: Checkpo
         for image in images
     }
     return Plan(campaign, support, block, jobs, started, checkpoints)
+
+
+def _open_images(campaign: Campaign, names: list[str]) -> dict[str, Image]:
+    opener = Opener(campaign.places)
+    opening = partial(open_image, campaign, opener=opener, with_sonar=reads_sonar(campaign))
+    with dropping_requests():
+        placed = map_while_waiting(opening, names, OPENING_THREADS)
+    return {image.name: image for image in share_labels(campaign, placed)}
 
 
 def check_block(block: int | None) -> None:

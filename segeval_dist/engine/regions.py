@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from segeval_dist.blocks.block import Block
+from segeval_dist.blocks.findings import Findings
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.blocks.outline import Outline
 from segeval_dist.engine.plan import Job
@@ -21,12 +22,13 @@ class Region:
     outline: Outline
     tallies: Tallies
     blocks: int  # that held labels
+    findings: Findings
     reused: int = 0  # for each of the job's subjects, the blocks that checkpoints spared from being read
     trouble: str = ""  # why a checkpoint was not written
 
     @classmethod
     def blank(cls, window: Window) -> "Region":
-        return cls(Outline(window, {}), {}, 0)
+        return cls(Outline(window, {}), {}, 0, Findings.total([]))
 
     @property
     def deferred(self) -> frozenset[Window]:
@@ -44,7 +46,7 @@ def _tally_block(job: Job, block: Block, window: Window) -> Region:
     has_seams = not frame.is_whole and any(TALLIERS[name].needs_seams for name in job.talliers)
     outline = Outline.of(block, window) if has_seams else Outline(window, {})
     tallies = {key: tally.settle(frame, job.rules) for key, tally in fresh.items()}
-    region = Region(outline, tallies, int(not block.is_blank))
+    region = Region(outline, tallies, int(not block.is_blank), Findings.of(block))
     if frame.is_whole and region.deferred:
         # The only block is still at hand, so a second pass needs no second read.
         return absorb(job, region, _revisit_block(job, region, fresh, window))
@@ -68,7 +70,9 @@ def join(job: Job, across: int, *regions: Region) -> Region:
     if frame.is_whole:
         outline = Outline(outline.window, {})
     blocks, reused = sum(region.blocks for region in regions), sum(region.reused for region in regions)
-    return Region(outline, _settle(job, frame, parts), blocks, reused, max(r.trouble for r in regions))
+    findings = Findings.total(region.findings for region in regions)
+    trouble = max(region.trouble for region in regions)
+    return Region(outline, _settle(job, frame, parts), blocks, findings, reused, trouble)
 
 
 def revisit(job: Job, patch: Window, windows: Sequence[Window], whole: Region) -> Tallies:

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from segeval_dist.blocks.block import LayerKey, Role
+from segeval_dist.blocks.block import OF_MODELS, LayerKey
+from segeval_dist.blocks.findings import Findings
 from segeval_dist.blocks.outline import Outline
 from segeval_dist.engine import regions
 from segeval_dist.engine.checkpoints import Checkpoints, remembered
@@ -40,6 +41,7 @@ def reusing(job: Job, window: Window, compute: Callable[[Job], Region]) -> Regio
         Outline(window, {key: sides for part in parts for key, sides in part.outline.sides.items()}),
         {key: tally for part in parts for key, tally in part.tallies.items()},
         blocks,
+        Findings.union(part.findings for part in parts),
         parts[-1].reused + sum((blocks - len(part.deferred)) * len(share) for share, part in kept.items()),
         parts[-1].trouble,
     )
@@ -70,10 +72,13 @@ def share_keys(checkpoints: Checkpoints, job: Job, window: Window) -> dict[Share
 
 def _described(job: Job, versions: Mapping[LayerKey, str]) -> list[object]:
     layers = sorted((key, versions[key]) for key in job.image.layers)
-    return [layers, job.without_layers().image, job.rules, job.talliers, job.sizes.block]
+    return [layers, job.image.elsewhere, job.without_layers().image, job.rules, job.talliers, job.sizes.block]
 
 
-def _part(region: Region, share: Share) -> tuple[Outline, Tallies, int]:
-    sides = {key: own for key, own in region.outline.sides.items() if key.role is not Role.MODEL or key.name in share}
+def _part(region: Region, share: Share) -> tuple[Outline, Tallies, int, Findings]:
+    def belongs(key: LayerKey) -> bool:
+        return key.role not in OF_MODELS or key.name in share
+
+    sides = {key: lines for key, lines in region.outline.sides.items() if belongs(key)}
     tallies = {key: tally for key, tally in region.tallies.items() if key.model in share}
-    return Outline(region.outline.window, sides), tallies, region.blocks
+    return Outline(region.outline.window, sides), tallies, region.blocks, region.findings.about(belongs)

@@ -10,7 +10,7 @@ from math import gcd, isqrt, lcm, log2
 from typing import NamedTuple
 
 from segeval_dist.layers.image import Image
-from segeval_dist.layers.raster_layer import RasterLayer
+from segeval_dist.layers.layer import Chunking
 from segeval_dist.window import Shape
 
 BLOCK_PIXELS = 2048**2
@@ -30,17 +30,8 @@ class Sizes(NamedTuple):
     patch: Shape
 
 
-class _Chunking(NamedTuple):
-    chunks: Shape
-    corner: tuple[int, int]
-
-
 def choose_sizes(image: Image, tile: int, block: int | None, thread_bytes: int | None = None) -> Sizes:
-    chunkings = tuple(
-        _Chunking(layer.raster.chunks, layer.corner)
-        for layer in image.layers.values()
-        if isinstance(layer, RasterLayer) and layer.raster.chunks and layer.scale == 1
-    )
+    chunkings = tuple(chunking for layer in image.layers.values() if (chunking := layer.chunking))
     if block is not None:
         side = _round_up(block, tile)
         least = 2 * side if side**2 <= BLOCK_PIXELS else side
@@ -70,7 +61,7 @@ def _divide(length: int, most: int, tile: int) -> int:
 
 
 @lru_cache(maxsize=256)
-def _best_patch(shape: Shape, tile: int, chunkings: tuple[_Chunking, ...]) -> Shape:
+def _best_patch(shape: Shape, tile: int, chunkings: tuple[Chunking, ...]) -> Shape:
     if shape[0] * shape[1] <= BLOCK_PIXELS:
         return _round_up(shape[0], tile), _round_up(shape[1], tile)
     area = shape[0] * shape[1]
@@ -86,7 +77,7 @@ def _best_patch(shape: Shape, tile: int, chunkings: tuple[_Chunking, ...]) -> Sh
     return min(((high, wide) for high in rows for wide in columns if high * wide <= largest), key=cost)
 
 
-def _sides(length: int, tile: int, chunkings: tuple[_Chunking, ...], axis: int) -> dict[int, list[float]]:
+def _sides(length: int, tile: int, chunkings: tuple[Chunking, ...], axis: int) -> dict[int, list[float]]:
     """The sides worth trying along an axis, each with how many times it would decode each layer."""
     chunks = {c.chunks[axis] for c in chunkings}
     units = {tile, lcm(tile, *chunks), *chunks, *(lcm(tile, chunk) for chunk in chunks)}

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple
 
+from segeval_dist.blocks.findings import Findings
 from segeval_dist.campaign import Campaign
 from segeval_dist.engine.local import Inline
 from segeval_dist.engine.plan import Job, Plan
@@ -14,8 +15,12 @@ from segeval_dist.engine.reduction import tally_image
 from segeval_dist.engine.regions import Region
 from segeval_dist.engine.runners import Runner
 from segeval_dist.engine.support import Support
+from segeval_dist.engine.targets_only import refuse_targets_only
 from segeval_dist.engine.threads import map_on_threads
 from segeval_dist.errors import InputError
+from segeval_dist.layers.dense_layer import ProbabilityLayer
+from segeval_dist.layers.ground import pixel_metres
+from segeval_dist.layers.probability_scale import refuse_unscaled
 from segeval_dist.measures import TALLIERS, TallyKey
 from segeval_dist.result.classes import settle_classes
 from segeval_dist.result.gates import BaselineOf, judge
@@ -64,6 +69,7 @@ def pool(plan: Plan, regions: Sequence[Region]) -> tuple[Scorer, Support]:
             f"{campaign.source}: there is nothing to score, as no expert has labelled a pixel and no sonar is scored. "
             "Check the experts' layers, their `nodata` and the classes."
         )
+    refuse_unscaled(campaign, _not_seen_past_percent(plan, regions))
     jobs, (families, left_out) = list(plan.jobs.values()), plan.support
     images = {
         job.image.name: _tallied(job, region, "distance" in families) for job, region in zip(jobs, regions, strict=True)
@@ -74,9 +80,24 @@ def pool(plan: Plan, regions: Sequence[Region]) -> tuple[Scorer, Support]:
         {name: image.tallies for name, image in images.items()},
         has_colours=any(layer.is_colour for job in jobs for layer in job.image.layers.values()),
         has_unsigned=any(job.image.has_unsigned for job in jobs),
+        file_of=lambda key: next(job.image.layers[key].name for job in jobs if key in job.image.layers),
     )
     support = Support(tuple(name for name in families if name not in ruled_out), left_out | ruled_out)
+    if "confusion" in support.families:
+        refuse_targets_only(plan, regions, classes)
     return Scorer(images, support.families, classes, campaign.rules), support
+
+
+def _not_seen_past_percent(plan: Plan, regions: Sequence[Region]) -> list[str]:
+    """The models with whole-number probabilities, of which no value that was read shows them to run to 255."""
+    seen = Findings.total(region.findings for region in regions).past_percent
+    unseen = (
+        key.name
+        for job in plan.jobs.values()
+        for key, layer in job.image.layers.items()
+        if isinstance(layer, ProbabilityLayer) and layer.raster.dtype.kind in "iu" and key not in seen
+    )
+    return list(dict.fromkeys(unseen))
 
 
 def _tallied(job: Job, region: Region, needs_metres: bool) -> Tallied:
@@ -86,7 +107,7 @@ def _tallied(job: Job, region: Region, needs_metres: bool) -> Tallied:
             tallies.setdefault(TallyKey(name, model, expert), empty(job.rules))
     # In one order whatever the blocks were, so that sums over experts round the same way.
     tallies = dict(sorted(tallies.items(), key=lambda item: item[0]))
-    metres = image.georef.metres if needs_metres and image.georef else None
+    metres = pixel_metres(image.georef, image.shape) if needs_metres and image.georef else None
     to_world = image.georef.to_world if image.georef else None
     return Tallied(tallies, image.models, image.experts, metres, job.rules.cells, image.zone_names, to_world)
 
@@ -105,7 +126,7 @@ def _run_facts(plan: Plan, support: Support, regions: Sequence[Region]) -> Json:
             **{key: getattr(campaign, key) for key in _RECORDED},
         },
         "measures_left_out": support.left_out,
-        "inputs": plan.inputs(),
+        "inputs": plan.inputs({job.image.name: region.findings.disputed for job, region in done}),
         "unlabelled_images": [
             name for name, image in campaign.images.items() if not image.present_experts or name in blank
         ],

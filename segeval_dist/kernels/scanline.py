@@ -8,11 +8,12 @@ from math import ceil
 
 import numpy as np
 
-from segeval_dist.kernels.jit import Array, inlined, kernel
+from segeval_dist.kernels.jit import Array, i64, inlined, kernel
 from segeval_dist.kernels.runs import Runs
 
 # An edge's columns. It runs downward, and its winding says whether its ring went that way.
 TOP, TOP_COLUMN, BOTTOM, BOTTOM_COLUMN = range(4)
+HIGHEST = -1
 
 
 @inlined
@@ -40,12 +41,31 @@ def crossings(edges: Array, top: int, left: int, height: int, width: int) -> Arr
 
 
 @kernel
+def run_crossings(runs: Runs, top: int, left: int, width: int) -> Array:
+    """As `crossings`, for runs whose corner is at this place in the window.
+
+    A run with the code k is entered by the edge 2k and left by the edge 2k + 1.
+    """
+    found, count = np.empty(2 * runs.ends.size, np.int64), 0
+    for row in range(runs.starts.size - 1):
+        origin, begin = (top + row) * width, left
+        for run in range(runs.starts[row], runs.starts[row + 1]):
+            end, code = left + i64(runs.ends[run]), i64(runs.codes[run])
+            if code:
+                found[count] = (origin + begin) << 32 | 2 * code
+                found[count + 1] = (origin + end) << 32 | 2 * code + 1
+                count += 2 if end < width else 1
+            begin = end
+    return found[:count]
+
+
+@kernel
 def fill(
-    found: Array, codes: Array, windings: Array, height: int, width: int, blank: int, highest: bool
+    found: Array, codes: Array, windings: Array, height: int, width: int, blank: int, clash: int
 ) -> tuple[Runs, int]:
     """The runs between sorted crossings, and the pixels where polygons of different codes overlap.
 
-    Those pixels are blank, or take the highest code. Codes count from 1.
+    Those pixels take the code `clash`, or the highest of theirs if that is HIGHEST. Codes count from 1.
     """
     starts = np.zeros(height + 1, np.uint32)
     ends, values = np.empty(found.size + height, np.uint32), np.empty(found.size + height, np.int32)
@@ -60,7 +80,10 @@ def fill(
             if end > begin:
                 overlapping += (end - begin) * (active > 1)
                 ends[count] = end
-                values[count] = opened[:active].max() if active == 1 or (active and highest) else blank
+                if active == 1 or (active and clash == HIGHEST):
+                    values[count] = opened[:active].max()
+                else:
+                    values[count] = clash if active else blank
                 count, begin = count + 1, end
                 continue
             edge = found[at] & 0xFFFFFFFF

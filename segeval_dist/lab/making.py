@@ -11,10 +11,10 @@ import zarr
 from segeval_dist.campaign import Campaign
 from segeval_dist.engine.runners import Runner, run_each
 from segeval_dist.errors import InputError
-from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.grid import Grid
 from segeval_dist.layers.image import Image
-from segeval_dist.layers.opening import open_sources, place_image
+from segeval_dist.layers.opener import Opener
+from segeval_dist.layers.opening import open_image
 from segeval_dist.prepare.output import full_paths, write_campaign
 from segeval_dist.prepare.zarr_writer import create_array
 from segeval_dist.values import Json, file_name
@@ -43,7 +43,8 @@ class Ground(NamedTuple):
 
     @classmethod
     def open(cls, campaign: Campaign, name: str, opener: Opener, with_sonar: bool) -> Self:
-        return cls(*place_image(campaign, name, open_sources(campaign, name, opener), with_sonar))
+        image, grid, _ = open_image(campaign, name, opener, with_sonar)
+        return cls(image, grid)
 
     @property
     def offset(self) -> Json:
@@ -107,5 +108,5 @@ def add_models(campaign: Campaign, ending: str, added: Mapping[str, Mapping[str,
         entry["predictions"] = entry.get("predictions", {}) | dict(added[name])
         for expert, spec in campaign.images[name].present_experts.items():
             # With the training images gone, it might seem to be this image's alone.
-            entry["experts"][expert] |= {"shared": True} if spec.path in campaign.shared_paths else {}
+            entry["experts"][expert] |= {"shared": True} if campaign.is_shared(spec) else {}
     write_campaign(campaign, folder, ending, images=images)

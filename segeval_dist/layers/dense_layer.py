@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -37,7 +37,7 @@ class DenseLayer(RasterLayer):
         shape = (self.raster.bands or 1, *block.shape)
         if not cells.area:
             return Amounts(np.zeros(shape, kind), Labels.uniform(block.shape))
-        values, valid = reader()(cells)
+        values, valid, disputed = reader()(cells)
         values = values.reshape(-1, *cells.shape)
         valid = self._present(values, valid, cells)
         # A copy, as the reader's buffer is reused.
@@ -48,9 +48,16 @@ class DenseLayer(RasterLayer):
                 for part, corner, first in zip(block.slices, self.corner, cells[:2], strict=True)
             )
             inside = np.outer((rows >= 0) & (rows < cells.shape[0]), (columns >= 0) & (columns < cells.shape[1]))
-            values = values.take(rows, 1, mode="clip").take(columns, 2, mode="clip")
-            valid = inside if valid is None else inside & valid.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
-        return Amounts(values, Labels.uniform(block.shape, 1) if valid is None else mask_labels(valid, (0, 1)))
+
+            def on_block(array: Array) -> Array:
+                return np.asarray(array.take(rows, -2, mode="clip").take(columns, -1, mode="clip"))
+
+            values, valid = on_block(values), inside if valid is None else inside & on_block(valid)
+            disputed = None if disputed is None else inside & on_block(disputed)
+        present = Labels.uniform(block.shape, 1) if valid is None else mask_labels(valid, (0, 1))
+        return Amounts(
+            values, present if disputed is None else replace(present, disputed=mask_labels(disputed, (0, 1)))
+        )
 
     def _present(self, values: Array, valid: Array | None, cells: Window) -> Array | None:
         """A pixel is absent if any band is not finite, or if all are nodata."""
@@ -61,9 +68,10 @@ class DenseLayer(RasterLayer):
         if (fill := self.legend.doubtful_fill) is not None and fill == fill:
             filled = (values == fill).all(axis=0)
             if (filled if valid is None else filled & valid).any():
+                stored = self.raster.stored_value(fill)
                 raise InputError(
-                    f"{self.name}: it holds its store's fill value, {fill}, which may be a reading or mean none. Write "
-                    f"`nodata: {fill}` if it means none, or `nodata: []` if it is a reading."
+                    f"{self.name}: it holds its store's fill value, {stored}, which may be a reading or mean none. "
+                    f"Write `nodata: {stored}` if it means none, or `nodata: []` if it is a reading."
                 )
         return valid
 
@@ -84,15 +92,16 @@ class ProbabilityLayer(DenseLayer):
                 place = self.position(block.top + row, block.left + column)
                 raise InputError(
                     f"{self.name}: the value {values[row, column]} at {place} is not a probability. Store floats from "
-                    "0 to 1 or whole numbers from 0 to 255, or list it in `nodata`."
+                    "0 to 1 or whole numbers from 0 to 255, give the `scale` of others, or list it in `nodata`."
                 )
         return amounts if most == 1 else amounts._replace(values=amounts.values.astype(np.uint8, copy=False))
 
-    def labels(self, amounts: Amounts) -> Labels:
+    def labels(self, found: Amounts) -> Labels:
         """The class from one half up. Below that, the other class if there is only one, and else none."""
-        values, other = amounts.values[0], 2 - self.wanted if self.classes == 2 else 0
+        values, other = found.values[0], 2 - self.wanted if self.classes == 2 else 0
         labels = mask_labels(values >= (128 if values.dtype == np.uint8 else 0.5), (other, self.wanted + 1))
-        return Labels(labels.runs, numbered(0, self.classes)).within(amounts.present)
+        labels = Labels(labels.runs, numbered(0, self.classes)).within(found.present)
+        return replace(labels, disputed=found.present.disputed)
 
 
 def mask_labels(mask: Array, codes: tuple[int, int]) -> Labels:

@@ -1,113 +1,192 @@
-"""Opens a layer's file or array as what its name says it is. Of a raster, no pixel is read."""
+"""The table of formats: how each is recognised, which keys it takes, and what reads it."""
 
-import threading
-from collections.abc import Callable, Hashable
-from functools import cache, partial
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from importlib import import_module
+from pathlib import PurePosixPath
 from typing import Any
 
-from segeval_dist.campaign import LayerSpec, Places
-from segeval_dist.errors import InputError, shape_text
-from segeval_dist.layers.rasters.arrays import open_array
-from segeval_dist.layers.rasters.npy import open_npy
-from segeval_dist.layers.rasters.raster import Raster
-from segeval_dist.layers.rasters.zarr_opening import open_zarr
-from segeval_dist.layers.stores import store_at
-from segeval_dist.layers.stores.local import LocalStore
-from segeval_dist.layers.stores.store import Store, Stored
-from segeval_dist.layers.vectors.features import Features
-from segeval_dist.layers.vectors.tables import read_points
+from segeval_dist.campaign import LayerSpec
+from segeval_dist.errors import InputError
+from segeval_dist.layers.request import Request
 
-TABLE_ENDINGS = (".csv", ".tsv", ".txt")
-VECTOR_ENDINGS = (".gpkg", ".shp", ".geojson", ".json", ".zip", ".fgb")
-RASTER_ENDINGS = (".zarr", ".tif", ".tiff", ".vrt", ".png", ".npy")
 
-# The keys that only some kinds of file take.
-_OWN_KEYS = {
-    "an array": {"variable", "plane", "scores", "probability", "offset"},
-    "a raster file": {"band", "scores", "probability", "offset"},
-    "a vector file": {"field", "layer", "encoding"},
-    "a table": {"field", "x", "y", "encoding"},
+class Kind(Enum):
+    """Formats of one kind take the same keys. The values are for messages."""
+
+    ARRAY = "an array"
+    RASTER = "a raster file"
+    VECTOR = "a vector file"
+    TABLE = "a table"
+
+    @property
+    def has_pixels(self) -> bool:
+        return self in (Kind.ARRAY, Kind.RASTER)
+
+
+_KEYS = {
+    Kind.ARRAY: {"variable", "plane", "scores", "probability", "offset"},
+    Kind.RASTER: {"band", "layer", "scores", "probability", "offset"},
+    Kind.VECTOR: {"field", "layer", "encoding"},
+    Kind.TABLE: {"field", "layer", "x", "y", "encoding"},
+}
+_FOREIGN_KEYS = {kind: sorted(set().union(*_KEYS.values()) - keys) for kind, keys in _KEYS.items()}
+
+
+def _later(module: str, function: str) -> Callable[[Request], Any]:
+    """A function of a module that is imported on first use, as each library takes up to half a second."""
+    return lambda request: getattr(import_module(f"segeval_dist.layers.{module}"), function)(request)
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    kind: Kind
+    endings: tuple[str, ...]
+    # Gives a `Raster`, without reading its pixels, or `Features`.
+    open: Callable[[Request], Any]
+    # Tells from its content whether a file is of this format, where the ending does not.
+    recognises: Callable[[Request], bool] | None = None
+    # Gives the values that `layer` may take.
+    layers: Callable[[Request], list[str]] | None = None
+    is_folder: bool = False
+    has_any_ending: bool = False
+
+
+_open_gdal = _later("rasters.gdal", "open_gdal")
+_read_features, _vector_layers = _later("vectors.ogr", "read_features"), _later("vectors.ogr", "layer_names")
+
+
+def _raster(name: str, *endings: str, **more: Any) -> Format:
+    return Format(name, Kind.RASTER, endings, _open_gdal, **more)
+
+
+def _vector(name: str, *endings: str, **more: Any) -> Format:
+    return Format(name, Kind.VECTOR, endings, _read_features, layers=_vector_layers, **more)
+
+
+def _is_ascii_grid(request: Request) -> bool:
+    return request.first_bytes(64).lstrip().lower().startswith((b"ncols", b"nrows"))
+
+
+# A file has the first format that fits. Those that list its ending come before those that take any.
+FORMATS = (
+    Format(
+        "Zarr",
+        Kind.ARRAY,
+        (".zarr",),
+        _later("rasters.zarr_opening", "open_zarr"),
+        is_folder=True,
+    ),
+    Format(
+        "Zarr",
+        Kind.ARRAY,
+        (),
+        _later("rasters.zarr_opening", "open_zarr"),
+        recognises=_later("rasters.zarr_nodes", "is_zarr_folder"),
+        is_folder=True,
+        has_any_ending=True,
+    ),
+    Format(
+        "zipped Zarr",
+        Kind.ARRAY,
+        (".zip", ".ozx"),
+        _later("rasters.zarr_opening", "open_zarr"),
+        recognises=_later("rasters.zarr_nodes", "is_zipped_zarr"),
+    ),
+    Format(
+        "NetCDF",
+        Kind.ARRAY,
+        (".nc", ".nc4", ".h5", ".hdf5"),
+        _later("rasters.netcdf", "open_netcdf"),
+    ),
+    Format("NumPy", Kind.ARRAY, (".npy",), _later("rasters.npy", "open_npy")),
+    Format("zipped NumPy", Kind.ARRAY, (".npz",), _later("rasters.npy", "open_npz")),
+    _raster("GeoTIFF", ".tif", ".tiff"),
+    _raster("VRT", ".vrt"),
+    _raster("PNG", ".png"),
+    _raster("JPEG", ".jpg", ".jpeg"),
+    _raster("Erdas Imagine", ".img"),
+    _raster("ESRI ASCII grid", ".asc"),
+    _raster("ESRI ASCII grid", ".txt", recognises=_is_ascii_grid),
+    _raster(
+        "GeoPackage raster",
+        ".gpkg",
+        recognises=_later("geopackage", "means_raster"),
+        layers=_later("geopackage", "layer_names"),
+    ),
+    Format("GeoPackage", Kind.VECTOR, (".gpkg",), _read_features, layers=_later("geopackage", "layer_names")),
+    _vector("shapefile", ".shp"),
+    _vector("GeoJSON", ".geojson", ".json", ".geojsonl"),
+    _vector("FlatGeobuf", ".fgb"),
+    _vector("KML", ".kml", ".kmz"),
+    _vector("GML", ".gml"),
+    _vector("file geodatabase", ".gdb", is_folder=True),
+    _vector("zipped vector file", ".zip"),
+    Format("GeoParquet", Kind.VECTOR, (".parquet", ".geoparquet"), _later("vectors.parquet", "read_geoparquet")),
+    Format("CSV", Kind.TABLE, (".csv", ".tsv", ".txt"), _later("vectors.tables", "read_csv")),
+    Format("workbook", Kind.TABLE, (".xlsx", ".xlsm", ".ods"), _later("vectors.tables", "read_workbook")),
+    # GDAL would read NetCDF too, but upside down where the coordinates lack CF attributes.
+    Format(
+        "NetCDF",
+        Kind.ARRAY,
+        (),
+        _later("rasters.netcdf", "open_netcdf"),
+        recognises=_later("rasters.gdal", "is_netcdf"),
+        has_any_ending=True,
+    ),
+    _raster("GDAL raster", recognises=_later("rasters.gdal", "is_raster"), has_any_ending=True),
+)
+
+# Text, JSON and zip files lie about for many reasons, so they are layers only where a user names them.
+_COMMON_ENDINGS = (".txt", ".json", ".zip")
+_INSTEAD = {
+    (".xls",): "Save it as .xlsx or as CSV",
+    (".mat", ".pt", ".pth", ".pkl", ".pickle", ".rds"): "Save its map as .npy or as a GeoTIFF",
+    (".xtf", ".jsf", ".all", ".kmall", ".s7k", ".son"): "Make a mosaic of these pings, and export it as a GeoTIFF",
+    (".dbf", ".shx", ".prj"): "Name the .shp file beside it",
+    (".qgz", ".qgs", ".aprx", ".mxd", ".lyr", ".lyrx"): "Name the file that holds the project's data",
 }
 
 
-class Opener:
-    """For one run. A vector file that many images share is read once."""
+def format_of(request: Request) -> Format | None:
+    """None for a folder that is not one layer by itself. A file of no format is refused."""
+    is_folder = request.found is None
+    of_any_ending = [entry for entry in FORMATS if entry.has_any_ending and entry.is_folder == is_folder]
+    for entry in formats_by_ending(request) or of_any_ending:
+        if entry.recognises is None or entry.recognises(request):
+            return entry
+    if is_folder:
+        return None
+    advice = next((advice for endings, advice in _INSTEAD.items() if request.ending in endings), None)
+    raise InputError(
+        f"{request.name}: segeval does not read this format. "
+        f"{advice or 'Export it as a GeoTIFF, a GeoPackage or a CSV file'}."
+    )
 
-    def __init__(self, places: Places) -> None:
-        self._store_at = cache(partial(store_at, places=places))
-        self._features: dict[Hashable, Features] = {}
-        self._lock = threading.Lock()
 
-    def open(self, spec: LayerSpec, description: str, wants_labels: bool = True) -> Raster | Features:
-        data = self._open(spec, description, wants_labels)
-        if isinstance(data, Raster) and (data.dtype.kind not in "biuf" or not all(data.shape)):
+def formats_by_ending(request: Request) -> list[Format]:
+    return [
+        entry for entry in FORMATS if request.ending in entry.endings and entry.is_folder == (request.found is None)
+    ]
+
+
+def format_by_name(file_name: str) -> Format | None:
+    """The usual format of a file that is found in a folder, or None if it does not look like a layer."""
+    ending = PurePosixPath(file_name).suffix.lower()
+    if file_name.lower().endswith(".zarr.zip"):
+        ending = ".zarr"
+    if file_name.startswith((".", "~$")) or ending in _COMMON_ENDINGS:
+        return None
+    return next((entry for entry in FORMATS if ending in entry.endings and entry.recognises is None), None)
+
+
+def check_keys(name: str, spec: LayerSpec, kind: Kind) -> None:
+    for key in _FOREIGN_KEYS[kind]:
+        value = getattr(spec, key)
+        if value is not None and value is not False:
+            allowed = ", ".join(sorted(_KEYS[kind]))
             raise InputError(
-                f"{data.name}: it holds {shape_text(data.shape)} values of type {data.dtype}. A layer needs at "
-                "least one pixel, and numbers."
+                f"{name}: `{key}` does not apply to {kind.value}. Remove it; the keys for it are {allowed}."
             )
-        return data
-
-    def open_soon(self, spec: LayerSpec, description: str, wants_labels: bool) -> Callable[[], Raster | Features]:
-        """Layers on a remote store are opened side by side."""
-        opening = partial(self.open, spec, description, wants_labels)
-        return self._store_at(spec.path).soon(opening) if isinstance(spec.path, str) else opening
-
-    def _open(self, spec: LayerSpec, description: str, wants_labels: bool) -> Raster | Features:
-        path = spec.path if isinstance(spec.path, str) else _folder_of(spec.path)
-        if path is None:
-            _check_keys(description, spec, "an array")
-            return open_array(description, _for_array(spec, wants_labels))
-        whole = self._store_at(path)
-        store, key = whole.split()
-        file = None if key.endswith(".zarr") else store.find(key)
-        if file is None:
-            if isinstance(whole, LocalStore) and not Path(whole.root).exists():
-                raise InputError(f"{whole.root}: there is no such file or folder. Correct the path of {description}.")
-            _check_keys(whole.root, spec, "an array")
-            return open_zarr(whole, _for_array(spec, wants_labels), wants_labels)
-        return self._open_file(store, file, spec, wants_labels)
-
-    def _open_file(self, store: Store, file: Stored, spec: LayerSpec, wants_labels: bool) -> Raster | Features:
-        name, ending = f"{store.root}/{file.key}", PurePosixPath(file.key).suffix.lower()
-        if ending in TABLE_ENDINGS:
-            _check_keys(name, spec, "a table")
-            options = spec.encoding, spec.x, spec.y
-            return self._once((name, options), lambda: read_points(name, store.document(file.key) or b"", *options))
-        if ending in VECTOR_ENDINGS:
-            from segeval_dist.layers.vectors.ogr import read_features
-
-            _check_keys(name, spec, "a vector file")
-            key = name, spec.layer, spec.encoding
-            return self._once(key, lambda: read_features(store, file, spec.layer, spec.encoding))
-        if ending == ".npy":
-            _check_keys(name, spec, "an array")
-            return open_npy(store, file, _for_array(spec, wants_labels))
-        from segeval_dist.layers.rasters.gdal import open_gdal
-
-        _check_keys(name, spec, "a raster file")
-        return open_gdal(store, file, spec, wants_labels)
-
-    def _once(self, key: Hashable, read: Callable[[], Features]) -> Features:
-        with self._lock:
-            if key not in self._features:
-                self._features[key] = read()
-            return self._features[key]
-
-
-def _for_array(spec: LayerSpec, wants_labels: bool) -> LayerSpec:
-    """An image may have an axis of bands, as scores do."""
-    return spec if wants_labels else spec.model_copy(update={"scores": True})
-
-
-def _folder_of(array: Any) -> str | None:
-    """The path of a Zarr array on disk, whose chunks we can then check against a listing."""
-    root = getattr(getattr(getattr(array, "store_path", None), "store", None), "root", None)
-    return str((root / array.path).absolute()) if isinstance(root, Path) else None
-
-
-def _check_keys(name: str, spec: LayerSpec, kind: str) -> None:
-    for key in sorted(set().union(*_OWN_KEYS.values()) - _OWN_KEYS[kind]):
-        if getattr(spec, key) not in (None, False):
-            allowed = ", ".join(sorted(_OWN_KEYS[kind]))
-            raise InputError(f"{name}: `{key}` does not apply to {kind}. Remove it; the keys for it are {allowed}.")

@@ -1,19 +1,21 @@
 """Coordinates: where a grid's pixels lie in the world, and how two grids map onto each other."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from math import ceil, floor, hypot
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
-from segeval_dist.window import Window
+from segeval_dist.window import Shape, Window
 
 # Positions closer than this share of a cell are the same.
 TOLERANCE = 1e-3
+# As a `crs`: positions are columns and rows, whatever the file says.
+PIXELS = "pixels"
 
 # A map without coordinates is normal here. Silencing rasterio around each call would not be safe across threads.
 warnings.filterwarnings("ignore", "Dataset has no geotransform|The given matrix is equal to", module="rasterio")
@@ -24,6 +26,8 @@ class Georef:
     # x = a·column + b·row + c and y = d·column + e·row + f, where (0, 0) is the first pixel's outer corner.
     transform: tuple[float, ...]
     crs: str | None
+    # An x near the middle of the map. Of two longitudes for one place, such as −170° and 190°, the nearer counts.
+    middle: float | None = field(default=None, compare=False)
 
     def to_world(self, rows: Any, columns: Any) -> tuple[Array, Array]:
         a, b, c, d, e, f = self.transform
@@ -31,12 +35,36 @@ class Georef:
 
     def to_pixels(self, x: Array, y: Array, crs: str | None) -> tuple[Array, Array]:
         """Rows and columns of points in any CRS. They are not finite where the CRS cannot be converted."""
-        if not same_crs(crs, self.crs):
-            x, y = _transformer(crs, self.crs).transform(x, y)
+        x, y = convert(x, y, crs, self.crs)
+        x = x + self.turns(x)
         a, b, c, d, e, f = self.transform
         with np.errstate(invalid="ignore"):
             x, y, area = x - c, y - f, a * e - b * d
             return (a * y - d * x) / area, (e * x - b * y) / area
+
+    def turns(self, x: Array) -> Any:
+        """What to add to each x, in this CRS, to bring it within half a turn of the globe from the middle."""
+        if self.middle is None or self.crs is None:
+            return 0.0
+        with np.errstate(invalid="ignore"):
+            apart = np.nan_to_num(self.middle - x, posinf=0, neginf=0)
+        if not (np.abs(apart) > 180).any() or (period := _period(self.crs)) is None:
+            return 0.0
+        # The very edge of a map of the whole globe stays where it is.
+        return period * np.rint(apart / period * (1 - 1e-9))
+
+    @property
+    def is_periodic(self) -> bool:
+        return self.middle is not None and self.crs is not None and _period(self.crs) is not None
+
+    def centred(self, shape: Shape) -> Self:
+        """For a map of this shape."""
+        return replace(self, middle=float(self.to_world(shape[0] / 2, shape[1] / 2)[0]))
+
+    def upside_down(self, rows: int) -> Self:
+        """The same cells, with this many rows counted from the other end."""
+        a, b, c, d, e, f = self.shifted(rows, 0).transform
+        return replace(self, transform=(a, -b + 0.0, c, d, -e, f))
 
     def onto(self, other: "Georef", rows: Any, columns: Any) -> tuple[Array, Array]:
         """Where positions on this grid lie on the other."""
@@ -58,15 +86,6 @@ class Georef:
         a, b, _, d, e, _ = self.transform
         return hypot(a, d), hypot(b, e)
 
-    @property
-    def metres(self) -> float | None:
-        """The side of a cell, if the CRS is projected and the cells are square within 1%."""
-        (width, height), (a, b, _, d, e, _) = self.cell, self.transform
-        if not self.crs or abs(width - height) > max(width, height) / 100 or abs(a * b + d * e) > width * height / 100:
-            return None
-        crs = parse_crs(self.crs)
-        return float((width + height) / 2 * crs.axis_info[0].unit_conversion_factor) if crs.is_projected else None
-
     def facts(self) -> dict[str, Any]:
         return {"crs": self.crs and crs_name(self.crs), "transform": list(self.transform)}
 
@@ -82,6 +101,14 @@ def lattice(window: Window, steps: int) -> tuple[Array, Array]:
     return down, across
 
 
+def coincide(shape: Shape, first: Georef | None, second: Georef | None) -> bool:
+    """Whether two maps of this shape have the very same cells."""
+    if first is None or second is None or first == second:
+        return first == second
+    positions = np.array(lattice(Window.of(shape), 4))
+    return bool((np.abs(np.array(first.onto(second, *positions)) - positions) <= TOLERANCE).all())
+
+
 def covering(rows: Array, columns: Array, margin: float = -TOLERANCE) -> Window:
     """The whole cells that cover the finite ones of these positions."""
     finite = np.isfinite(rows) & np.isfinite(columns)
@@ -92,6 +119,61 @@ def covering(rows: Array, columns: Array, margin: float = -TOLERANCE) -> Window:
     return Window(top, left, max(bottom, top + 1), max(right, left + 1))
 
 
+def stated_crs(name: str, crs: str | None) -> str | None:
+    """A layer's `crs` key, checked."""
+    if crs is None or crs.lower() == PIXELS:
+        return crs and PIXELS
+    crs = f"EPSG:{crs}" if crs.isdigit() else crs
+    try:
+        parse_crs(crs)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    return crs
+
+
+def is_in_degrees(crs: str | None) -> bool:
+    return crs is not None and crs != PIXELS and bool(parse_crs(crs).is_geographic)
+
+
+def convert(x: Array, y: Array, source: str | None, target: str | None) -> tuple[Array, Array]:
+    """Positions in another CRS. They are not finite where they cannot be converted."""
+    if not same_crs(source, target):
+        x, y = _transformer(source, target).transform(x, y)
+    return x, y
+
+
+class Operation(NamedTuple):
+    """One of PROJ's ways from a CRS to another."""
+
+    name: str
+    accuracy: float | None  # in metres, as its publisher states it
+
+
+def operations_at(source: str, target: str, x: Array, y: Array) -> list[Operation]:
+    """Those that `convert` uses for these positions. Each has an area, and PROJ chooses for every point anew."""
+    transformer = _transformer(source, target)
+    used = [transformer]
+    if transformer.description.startswith("unavailable"):
+        positions = zip(x.ravel().tolist(), y.ravel().tolist(), strict=True)
+        placed = (position for position in positions if np.isfinite(transformer.transform(*position)).all())
+        used = [transformer.get_last_used_operation() for _ in placed]
+    return list(dict.fromkeys(Operation(one.description, None if one.accuracy < 0 else one.accuracy) for one in used))
+
+
+@lru_cache(maxsize=64)
+def _period(crs: str) -> float | None:
+    """How far x runs in one turn of the globe, for longitudes and for the projections that unroll a cylinder."""
+    parsed = parse_crs(crs)
+    if parsed.is_geographic:
+        return round(2 * np.pi / float(parsed.axis_info[0].unit_conversion_factor), 6)
+    method = getattr((parsed.source_crs if parsed.is_bound else parsed).coordinate_operation, "method_name", "")
+    if not any(kind in method for kind in ("Mercator (", "Pseudo Mercator", "Cylindrical")):
+        return None
+    x, _ = convert(np.array([0.0, 1.0, 2.0]), np.zeros(3), parsed.geodetic_crs.to_wkt(), crs)
+    return 360 * float(np.abs(np.diff(x)).min())
+
+
+@lru_cache(maxsize=256)
 def parse_crs(text: str) -> Any:
     import pyproj
 

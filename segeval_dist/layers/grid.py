@@ -1,15 +1,18 @@
 """An image's grid, and where each of its layers lies on it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from segeval_dist.blocks.block import LayerKey, Role
 from segeval_dist.errors import InputError, shape_text
 from segeval_dist.kernels.jit import Array
-from segeval_dist.layers.geo import TOLERANCE, Georef, covering, crs_name, lattice
-from segeval_dist.layers.sources import PIXELS, RasterSource, Source, VectorSource
+from segeval_dist.layers.datums import is_guess
+from segeval_dist.layers.geo import PIXELS, TOLERANCE, Georef, covering, crs_name, lattice, operations_at, same_crs
+from segeval_dist.layers.sources import Gridded, Source, VectorSource
 from segeval_dist.layers.vectors.projection import to_pixels
 from segeval_dist.window import Shape, Window
 
@@ -38,10 +41,16 @@ class Grid:
     georef: Georef | None
     extent: Window
     tile: int
+    accepts_any_datum: bool = False  # as the layer that set it does
 
     @classmethod
     def of(cls, source: str, base: Shape, georef: Georef | None, tile: int) -> Self:
         return cls(source, base, georef, Window.of(base), tile).covering([])
+
+    @classmethod
+    def like(cls, source: Gridded, georef: Georef | None, tile: int) -> Self:
+        """That of a layer, with the coordinates that it has or borrows."""
+        return replace(cls.of(source.name, source.shape, georef, tile), accepts_any_datum=source.accepts_any_datum)
 
     def covering(self, footprints: list[Window]) -> Self:
         extent = reduce(Window.hull, (window for window in footprints if window.area), self.extent)
@@ -61,18 +70,27 @@ class Grid:
         if isinstance(source, VectorSource):
             pixels = self.project(source, source.codes > 0)[0]
             if source.features.is_points:
+                # One that cannot be converted is refused as a stray, or left out of a shared file.
                 return covering(*(np.floor(pixels) + 0.5).T)
             return covering(pixels[:, ::2], pixels[:, 1::2])
         if spot := self.locate(source):
-            return Window.of(self.base) if spot.placement == "per tile" else spot.window(source.raster.shape)
+            return Window.of(self.base) if spot.placement == "per tile" else spot.window(source.shape)
         assert source.georef and self.georef
-        return covering(*source.georef.onto(self.georef, *lattice(Window.of(source.raster.shape), 64)))
+        return covering(*source.georef.onto(self.georef, *lattice(Window.of(source.shape), 64)))
 
-    def locate(self, source: RasterSource) -> Spot | None:
+    def own_ground(self, sources: Mapping[LayerKey, Source]) -> Window:
+        """The rectangle that the image's predictions cover, or else its sonar, or else the whole grid."""
+        for role in (Role.MODEL, Role.SONAR):
+            footprints = [self.footprint(source) for key, source in sources.items() if key.role is role]
+            if footprints := [window for window in footprints if window.area]:
+                return reduce(Window.hull, footprints)
+        return self.extent
+
+    def locate(self, source: Gridded) -> Spot | None:
         """None for a raster that must be warped."""
         if source.georef and self.georef:
             return self._by_coordinates(source, source.georef, self.georef)
-        shape = source.raster.shape
+        shape = source.shape
         if source.offset is not None:
             return Spot(source.offset, 1, "offset")
         if shape == self.base:
@@ -103,12 +121,15 @@ class Grid:
         self._check_crs(source.name, source.crs, georef)
         return to_pixels(features, chosen, georef, source.crs)
 
-    def _by_coordinates(self, source: RasterSource, own: Georef, georef: Georef) -> Spot | None:
+    def _by_coordinates(self, source: Gridded, own: Georef, georef: Georef) -> Spot | None:
         if source.offset is not None:
             raise InputError(
                 f"{source.name}: it has coordinates, which place it. Remove `offset`, or add `crs: pixels`."
             )
-        spot = aligned(source.raster.shape, own, georef)
+        has_same_numbers = own.transform == georef.transform and source.shape == self.base
+        if has_same_numbers and _cannot_be_related(own, georef):
+            return Spot((0, 0), 1, "aligned")
+        spot = aligned(source.shape, own, georef)
         # Where the very same cells are meant, the name of the CRS does not matter.
         if spot is None or spot.corner != (0, 0) or spot.scale > 1:
             self._check_crs(source.name, own.crs, georef)
@@ -123,10 +144,26 @@ class Grid:
             )
 
 
+def _cannot_be_related(own: Georef, grid: Georef) -> bool:
+    """Whether PROJ could only guess the shift between their datums. The same numbers then mean the same cells."""
+    if own.crs is None or grid.crs is None or same_crs(own.crs, grid.crs):
+        return False
+    x, y = grid.to_world(np.zeros(1), np.zeros(1))
+    operations = operations_at(grid.crs, own.crs, x, y)
+    return any(is_guess(operation, grid.crs, own.crs) for operation in operations)
+
+
 def aligned(shape: Shape, own: Georef, grid: Georef) -> Spot | None:
     """Where a raster lies if each of its cells is a whole square of the grid's cells."""
     if own == grid:
         return Spot((0, 0), 1, "aligned")
+    a, b, c, d, e, f = own.transform
+    if own.crs == grid.crs and not b and not d and (a, 0, 0, e) == (*grid.transform[:2], *grid.transform[3:5]):
+        # The usual tile needs no arrays, which matters where there are thousands.
+        row, column = (f - grid.transform[5]) / e, (c - grid.transform[2]) / a
+        is_whole = max(abs(row - round(row)), abs(column - round(column))) <= TOLERANCE
+        if is_whole and not grid.is_periodic:
+            return Spot((round(row), round(column)), 1, "aligned")
     positions = np.array(lattice(Window.of(shape), 4))
     on_grid = np.array(own.onto(grid, *positions))
     if not np.isfinite(on_grid).all():

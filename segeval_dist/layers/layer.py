@@ -1,11 +1,23 @@
 """A layer in its place on an image's grid, read block by block."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
-from segeval_dist.window import Window
+from segeval_dist.blocks.block import LayerKey
+from segeval_dist.blocks.labels import Labels
+from segeval_dist.window import Shape, Window
+
+Readers = Mapping[LayerKey, Callable[[Window], Any]]
+
+
+class Chunking(NamedTuple):
+    """The pieces in which a layer is decoded, on the grid."""
+
+    chunks: Shape
+    corner: tuple[int, int]
 
 
 class Layer(ABC):
@@ -31,10 +43,64 @@ class Layer(ABC):
     def facts(self) -> dict[str, Any]:
         """What the result records about it."""
 
+    def reader_beside(self, window: Window, stack: ExitStack, others: Readers) -> Callable[[Window], Any]:
+        """As `reader`. A layer that depends on others of its image uses their readers, so that each is decoded once."""
+        return self.reader(window, stack)
+
+    def labels(self, found: Any) -> Labels:
+        """The classes in what its reader gave."""
+        assert isinstance(found, Labels)
+        return found
+
+    def parts(self) -> Iterator["Layer"]:
+        """The layers that it is made of, if any."""
+        return iter(())
+
+    @property
+    def chunking(self) -> Chunking | None:
+        return None
+
     @property
     def is_colour(self) -> bool:
-        return False
+        return any(part.is_colour for part in self.parts())
 
     def position(self, row: int, column: int) -> str:
         """A pixel of the grid, as the layer's owner would look for it."""
         return f"row {row}, column {column} of the grid"
+
+
+@dataclass(frozen=True)
+class AdjustedLayer(Layer):
+    """An expert's layer with labels added to, or taken from, what was drawn."""
+
+    name: str
+    drawn: Layer
+
+    def reaches(self, window: Window) -> bool:
+        return self.drawn.reaches(window)
+
+    def may_label(self, window: Window) -> bool:
+        return self.drawn.may_label(window)
+
+    def reader(self, window: Window, stack: ExitStack) -> Callable[[Window], Any]:
+        return self.reader_beside(window, stack, {})
+
+    @abstractmethod
+    def reader_beside(self, window: Window, stack: ExitStack, others: Readers) -> Callable[[Window], Labels]: ...
+
+    def facts(self) -> dict[str, Any]:
+        return self.drawn.facts()
+
+    def parts(self) -> Iterator[Layer]:
+        yield self.drawn
+
+    @property
+    def chunking(self) -> Chunking | None:
+        return self.drawn.chunking
+
+    @property
+    def is_colour(self) -> bool:
+        return self.drawn.is_colour
+
+    def position(self, row: int, column: int) -> str:
+        return self.drawn.position(row, column)

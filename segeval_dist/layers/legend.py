@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +12,18 @@ from segeval_dist.blocks.labels import NONE
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import look_up
 from segeval_dist.kernels.tables import factorise
-from segeval_dist.layers.rasters.raster import native_type
-from segeval_dist.values import value_text
+from segeval_dist.layers.rasters.raster import Raster, native_type
+from segeval_dist.values import COLOUR_FLAG, value_text
 
 Number = int | float
 
 # The code of a value that a legend does not allow.
 UNKNOWN = -1
+
+CONTINUOUS = (
+    "looks like a continuous image and not like a map of classes. Give backscatter as the image's `sonar`, and a map "
+    "of probabilities a `probability` or `scores: true`"
+)
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,16 @@ class Legend(ABC):
     def codes_of(self, values: Iterable[Number], dtype: np.dtype[Any]) -> list[int]:
         return list(self.translate(np.array(list(values), native_type(dtype)))[0].tolist())
 
+    def label_of(self, value: Number, dtype: np.dtype[Any]) -> int | None:
+        """What a value is scored as, as in a palette, or None if it has no class."""
+        if dtype == np.bool_ or not _fits(value, native_type(dtype)):
+            return None
+        codes, palette = self.translate(np.array([value], native_type(dtype)))
+        return int(palette[codes[0]]) if codes[0] > 0 else None
+
     @abstractmethod
-    def complaint(self, value: Number, is_colour: bool) -> str:
-        """Why a value is UNKNOWN, and the mend."""
+    def complaint(self, value: Number, raster: Raster) -> str:
+        """Why a value of a raster is UNKNOWN, and the mend."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,7 @@ class FixedLegend(Legend):
     codes: Mapping[Number, int]
     palette: Array
     subject: str  # "class", "grade" or "zone"
+    left_out: tuple[Number, ...] = ()  # the values that the user maps to null, which are not the same as nodata
 
     def translate(self, values: Array) -> tuple[Array, Array]:
         if values.dtype not in self._recoders:
@@ -54,13 +67,42 @@ class FixedLegend(Legend):
         return {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FixedLegend, (self.blank, self.codes, self.palette, self.subject)
+        return FixedLegend, (self.blank, self.codes, self.palette, self.subject, self.left_out)
 
-    def complaint(self, value: Number, is_colour: bool) -> str:
+    def complaint(self, value: Number, raster: Raster) -> str:
+        if value % 1 > 0:
+            return _not_whole(value, raster)
+        is_colour, subject = raster.is_colour, self.subject
+        mend = (
+            f"Give it a {subject} in the layer's `classes`, or write "
+            f"`nodata: {value_text(raster.stored_value(value), is_colour)}` if it means no {subject}"
+        )
+        if name := next((names[value] for names in raster.value_names if value in names), None):
+            return f"is named '{name}' by the file, which is not a {subject} of the campaign. {mend}"
         legend = [value_text(known, is_colour) for known in sorted(self.codes)]
+        if is_colour and max(self.codes, default=0) < COLOUR_FLAG:
+            mend += ". If its bands are not red, green and blue but one for each class, write `scores: true`"
+        return f"is not in the legend ({', '.join(legend[:12])}{', …' * (len(legend) > 12)}). {mend}"
+
+
+@dataclass(frozen=True)
+class MaskLegend(Legend):
+    """For the file of one class. It holds 0, and one other value wherever the class is."""
+
+    code: int
+    palette: Array
+    nodata: tuple[Number, ...]
+
+    def translate(self, values: Array) -> tuple[Array, Array]:
+        is_set = (values != 0) & ~np.isnan(values) & ~np.isin(values, _storable(self.nodata, values.dtype))
+        codes = np.where(is_set, np.int32(self.code), np.int32(self.blank))
+        codes[is_set & ((values != values.max(initial=0, where=is_set)) | (values % 1 != 0))] = UNKNOWN
+        return codes, self.palette
+
+    def complaint(self, value: Number, raster: Raster) -> str:
         return (
-            f"is not in the legend ({', '.join(legend[:12])}{', …' * (len(legend) > 12)}). Give it a {self.subject} in "
-            f"the layer's `classes`, or write `nodata: {value_text(value, is_colour)}` if it means no {self.subject}"
+            "does not belong in the mask of one class, which holds 0 and one other whole number. Write `scores: true` "
+            "if the files hold scores. If the mask is anti-aliased, save it with hard edges"
         )
 
 
@@ -70,6 +112,8 @@ class OpenLegend(Legend):
 
     nodata: tuple[Number, ...]
     doubtful_fill: Number | None
+    # Values that another layer declares as nodata, each with that layer's name.
+    contested: Mapping[Number, str] = field(default_factory=dict)
 
     def translate(self, values: Array) -> tuple[Array, Array]:
         found, index = _distinct(values)
@@ -81,20 +125,42 @@ class OpenLegend(Legend):
         allowed = ((whole == found) | (values.dtype == np.uint64)) & (whole != NONE) & ~blank
         if self.doubtful_fill is not None:
             allowed &= found != self.doubtful_fill
+        for value in self.contested:
+            allowed &= found != value
         codes = np.where(allowed, allowed.cumsum(), np.where(blank, self.blank, UNKNOWN)).astype(np.int32)
         return look_up(codes, index), np.append(NONE, whole[allowed])
 
     def storable_nodata(self, dtype: np.dtype[Any]) -> Array:
-        return np.array([value for value in self.nodata if dtype != np.bool_ and _fits(value, dtype)], dtype)
+        return _storable(self.nodata, dtype)
 
-    def complaint(self, value: Number, is_colour: bool) -> str:
+    def complaint(self, value: Number, raster: Raster) -> str:
+        stored = raster.stored_value(value)
+        if value in self.contested:
+            return self.contested_text(value, self.contested[value])
         if value == self.doubtful_fill:
             return (
                 f"may mean a class or none, and no legend says which. Write "
-                f"`nodata: {value}` if it means no class, or `nodata: []` if it is one"
+                f"`nodata: {stored}` if it means no class, or `nodata: []` if it is one"
             )
-        cause = "is not a whole number of 64 bits, or is -2^63 or 2^63, which are reserved"
-        return f"{cause}. Write `nodata: {value}` if it means no class"
+        if value % 1 > 0:
+            return _not_whole(value, raster)
+        return f"is too large to be a class, which has at most 64 bits. Write `nodata: {stored}` if it means no class"
+
+    @staticmethod
+    def contested_text(value: Number, declarer: str) -> str:
+        return (
+            f"would be a class, but {declarer} declares {value} as nodata. Give that layer `nodata: []` (or use "
+            f"`--nodata none`) if it is a class, or give both `nodata: {value}` if it means none"
+        )
+
+
+def _not_whole(value: Number, raster: Raster) -> str:
+    unpacked = "" if raster.stored_value(value) == value else " once the file's scale and offset are applied"
+    return f"is not a whole number{unpacked}, so this {CONTINUOUS}"
+
+
+def _storable(values: Iterable[Number], dtype: np.dtype[Any]) -> Array:
+    return np.array([value for value in values if dtype != np.bool_ and _fits(value, dtype)], dtype)
 
 
 def _distinct(values: Array) -> tuple[Array, Array]:

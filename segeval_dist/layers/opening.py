@@ -1,26 +1,55 @@
 """From an image as the campaign describes it to layers that are ready to read."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from segeval_dist.blocks.block import FURTHER, LINKS, SONAR, ZONES, LayerKey, Role
 from segeval_dist.campaign import Campaign, ExpertSpec, ImageSpec, LayerSpec
 from segeval_dist.errors import InputError
+from segeval_dist.layers.background import with_background
+from segeval_dist.layers.clashes import checked_together
+from segeval_dist.layers.declared_names import Namer
 from segeval_dist.layers.dense_layer import DenseLayer, ProbabilityLayer
-from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.grid import Grid
 from segeval_dist.layers.grid_choice import choose_grid
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
-from segeval_dist.layers.legends import Meanings, refuse_shuffled_palettes
-from segeval_dist.layers.overlaps import refuse_apart
-from segeval_dist.layers.placing import place_points, place_polygons, place_raster
+from segeval_dist.layers.legends import Meanings
+from segeval_dist.layers.opener import Opened, Opener, Tiles
+from segeval_dist.layers.overlaps import refuse_apart, refuse_unknown_row_order
+from segeval_dist.layers.placing import place, place_amounts, place_points, place_polygons
 from segeval_dist.layers.rasters.raster import Raster
-from segeval_dist.layers.sources import RasterSource, Source, VectorSource
+from segeval_dist.layers.sources import Gridded, RasterSource, Source, VectorSource, rasters_of
+from segeval_dist.layers.spelling import distinct_names
+from segeval_dist.layers.strays import extents_of, far_features, refuse_far
+from segeval_dist.layers.tiling import tiled_source
 from segeval_dist.layers.vectors.features import Features
-from segeval_dist.values import Value, folded
+from segeval_dist.layers.vectors.point_layer import PointLayer
+from segeval_dist.layers.vectors.polygon_layer import PolygonLayer
+from segeval_dist.values import Value
+from segeval_dist.window import Window
 
-_FILE_KEYS = ("path", "layer", "encoding", "crs", "x", "y")
+_FILE_KEYS = ("path", "layer", "encoding", "crs", "datum_shift", "x", "y")
+
+Sources = Mapping[LayerKey, Source]
+
+
+class PlacedImage(NamedTuple):
+    image: Image
+    grid: Grid
+    sources: Sources
+
+    @property
+    def maps(self) -> list[Source]:
+        return _maps(self.sources)
+
+    @property
+    def map_windows(self) -> list[Window]:
+        """The rectangle that each prediction covers, in the image."""
+        models = (source for key, source in self.sources.items() if key.role is Role.MODEL)
+        return [self.grid.footprint(source).within(self.grid.extent) for source in models]
 
 
 def layer_specs(image: ImageSpec) -> dict[LayerKey, LayerSpec]:
@@ -34,84 +63,158 @@ def layer_specs(image: ImageSpec) -> dict[LayerKey, LayerSpec]:
     return specs | {key: spec for key, spec in ((SONAR, image.sonar), (ZONES, image.zones)) if spec}
 
 
-def open_sources(campaign: Campaign, name: str, opener: Opener) -> dict[LayerKey, Source]:
+def open_image(campaign: Campaign, name: str, opener: Opener, with_sonar: bool) -> PlacedImage:
+    return place_image(campaign, name, open_sources(campaign, name, opener), with_sonar)
+
+
+def open_sources(campaign: Campaign, name: str, opener: Opener) -> Sources:
     image = campaign.images[name]
     specs, sources = layer_specs(image), dict[LayerKey, Source]()
     opened = {key: opener.open_soon(spec, f"the {key} of image '{name}'", key != SONAR) for key, spec in specs.items()}
     for key, spec in specs.items():
         data = opened[key]()
-        is_further = key.role in FURTHER
-        if key.role is Role.SONAR or spec.probability:
-            meanings = None
-        elif key == ZONES:
-            meanings = Meanings.of_zones(_zone_legend(data, spec))
-        elif key.role in LINKS:
-            meanings = Meanings.of_links()
-        elif is_further:
-            blank = _default_grade(campaign, image.present_experts[key.name]) if key.role is Role.GRADES else 0
-            meanings = Meanings.of_grades(campaign, spec, blank)
-        else:
-            meanings = Meanings.of_classes(campaign, spec)
-        if isinstance(data, Raster):
-            source = RasterSource.of(data, spec, meanings)
-            sources[key] = source.following(sources[LayerKey(Role.EXPERT, key.name)]) if is_further else source
-        elif meanings is None or (data.is_points and key.role in (Role.MODEL, Role.ZONES)):
+        meanings = _meanings(campaign, image, key, spec, data)
+        if isinstance(data, Features) and (
+            meanings is None or (data.is_points and key.role in (Role.MODEL, Role.ZONES))
+        ):
             raise InputError(
                 f"{data.name}: the {key} must be a map, not points or a table. Only an expert can be those."
             )
-        else:
-            sources[key] = VectorSource.of(data, spec, meanings)
-    by_index = (sources[key] for key in specs if key.role in (Role.MODEL, Role.EXPERT) and specs[key].classes is None)
-    refuse_shuffled_palettes([s.raster for s in by_index if isinstance(s, RasterSource)], campaign.classes or ())
-    return sources
+        source = open_source(data, spec, meanings)
+        if spec.probability:
+            _refuse_other_band(campaign, source, spec.probability)
+        if key.role in FURTHER and isinstance(source, RasterSource):
+            source = source.following(sources[LayerKey(Role.EXPERT, key.name)])
+        sources[key] = source
+    return checked_together(campaign, specs, sources)
 
 
-def open_image(campaign: Campaign, name: str, opener: Opener, with_sonar: bool) -> Image:
-    return place_image(campaign, name, open_sources(campaign, name, opener), with_sonar)[0]
+def open_source(data: Opened, spec: LayerSpec, meanings: Meanings | None) -> Source:
+    """The sonar and a probability map hold amounts, and have no meanings."""
+    if isinstance(data, Raster):
+        return RasterSource.of(data, spec, meanings)
+    if isinstance(data, Tiles):
+        return tiled_source(data, spec, meanings)
+    if meanings is None:
+        raise InputError(f"{data.name}: a probability map must be a raster.")
+    return VectorSource.of(data, spec, meanings)
 
 
-def place_image(
-    campaign: Campaign, name: str, sources: Mapping[LayerKey, Source], with_sonar: bool = False
-) -> tuple[Image, Grid]:
-    image = campaign.images[name]
-    shared = {
-        LayerKey(Role.EXPERT, expert)
-        for expert, spec in image.present_experts.items()
-        if spec.shared or (isinstance(spec.path, str) and spec.path in campaign.shared_paths)
-    }
-    grid = choose_grid(
-        f"{campaign.source}: image '{name}'", image.grid or campaign.grid, sources, shared, campaign.tile
-    )
+def _meanings(campaign: Campaign, image: ImageSpec, key: LayerKey, spec: LayerSpec, data: Opened) -> Meanings | None:
+    if key.role is Role.SONAR or spec.probability:
+        return None
+    if key == ZONES:
+        return Meanings.of_zones(_zone_legend(data, spec))
+    if key.role in LINKS:
+        return Meanings.of_links()
+    if key.role in FURTHER:
+        blank = _default_grade(campaign, image.present_experts[key.name]) if key.role is Role.GRADES else 0
+        return Meanings.of_grades(campaign, spec, blank)
+    return Meanings.of_classes(campaign, spec)
+
+
+def _refuse_other_band(campaign: Campaign, source: Source, wanted: str) -> None:
+    codes = {name: code for code, name in enumerate((campaign.classes or {}).values(), 1)}
+    for raster in (tile.raster for tile in rasters_of(source)):
+        for name in filter(None, raster.band_names):
+            if Namer(codes).code_of_band(name) not in (None, codes[wanted]):
+                raise InputError(
+                    f"{raster.name}: the band that is read as the probability of '{wanted}' is named '{name}'. Correct "
+                    "`band` or `probability`."
+                )
+
+
+def place_image(campaign: Campaign, name: str, sources: Sources, with_sonar: bool = False) -> PlacedImage:
+    spec = campaign.images[name]
+    experts = {LayerKey(Role.EXPERT, expert): layer for expert, layer in spec.present_experts.items()}
+    shared = {key for key, layer in experts.items() if campaign.is_shared(layer)}
+    kept_whole = {key for key in shared if campaign.is_first_to_use(name, key.name)}
+    _refuse_strays(sources, [key for key in experts if key not in shared])
+    source_name = f"{campaign.source}: image '{name}'"
+    grid = choose_grid(source_name, spec.grid or campaign.grid, sources, shared, kept_whole, campaign.tile)
+    refuse_unknown_row_order(sources)
     layers: dict[LayerKey, Layer] = {}
     sole_grades = {}
-    for expert, spec in image.present_experts.items():
-        grade = _default_grade(campaign, spec) or 1
-        layers |= _place_expert(expert, sources, grid, grade)
-        if LayerKey(Role.GRADES, expert) not in layers:
-            sole_grades[expert] = grade
-    classes = campaign.rules.classes or ()
-    for key, source in sources.items():
-        wanted = key.role is Role.MODEL and (model := image.predictions[key.name]) and model.probability
-        if wanted and isinstance(source, RasterSource):
-            layers[key] = place_raster(
-                source, grid, partial(ProbabilityLayer, wanted=classes.index(wanted), classes=len(classes))
-            )
-        elif key.role in (Role.MODEL, Role.ZONES):
-            layers[key] = _place(source, grid)
-        elif key == SONAR and with_sonar and isinstance(source, RasterSource):
-            layers[key] = place_raster(source, grid, DenseLayer)
+    for key, expert in experts.items():
+        grade = _default_grade(campaign, expert) or 1
+        layers |= _place_expert(key.name, sources, grid, grade)
+        if LayerKey(Role.GRADES, key.name) not in layers:
+            sole_grades[key.name] = grade
+    layers |= _place_others(campaign, spec, sources, grid, with_sonar)
     # Where there is no expert, a model without a map has nothing to be wrong about.
-    models = tuple(model for model in campaign.models if image.present_experts or LayerKey(Role.MODEL, model) in layers)
+    models = tuple(model for model in campaign.models if experts or LayerKey(Role.MODEL, model) in layers)
     refuse_apart({key: layer for key, layer in layers.items() if key not in shared}, sources, grid)
     georef = grid.georef and grid.georef.shifted(*grid.extent[:2])
-    return Image(name, grid.extent.shape, georef, models, layers, sole_grades, zone_names(image, sources)), grid
+    placed = PlacedImage(
+        Image(name, grid.extent.shape, georef, models, layers, sole_grades, zone_names(spec, sources)), grid, sources
+    )
+    for key, expert in experts.items():
+        if expert.background is not None:
+            layers |= _with_background(campaign, key, expert, placed)
+        elif isinstance(points := layers[key], PointLayer):
+            points.about["beyond_maps"] = points.count_outside(placed.map_windows)
+    return placed
 
 
-def _zone_legend(data: Raster | Features, spec: LayerSpec) -> Mapping[Value, str | None] | None:
-    if spec.classes is not None or isinstance(data, Raster):
+def _maps(sources: Sources) -> list[Source]:
+    """What a point or a polygon of an expert's is expected to lie on."""
+    return [
+        source
+        for key, source in sources.items()
+        if key.role in (Role.MODEL, Role.SONAR) or (key.role is Role.EXPERT and not isinstance(source, VectorSource))
+    ]
+
+
+def _refuse_strays(sources: Sources, experts: list[LayerKey]) -> None:
+    """This comes before the grid, which would grow to cover them."""
+    for source in (sources[key] for key in experts):
+        if isinstance(source, VectorSource):
+            extents = extents_of(_maps(sources))
+            refuse_far(source, far_features(source, extents), extents)
+
+
+def _place_others(
+    campaign: Campaign, spec: ImageSpec, sources: Sources, grid: Grid, with_sonar: bool
+) -> dict[LayerKey, Layer]:
+    """The layers that are not an expert's."""
+    layers: dict[LayerKey, Layer] = {}
+    classes = list((campaign.classes or {}).values())
+    for key, source in sources.items():
+        wanted = key.role is Role.MODEL and (model := spec.predictions[key.name]) and model.probability
+        if wanted and isinstance(source, Gridded):
+            make = partial(ProbabilityLayer, wanted=classes.index(wanted), classes=len(classes))
+            layers[key] = place_amounts(source, grid, make, is_probability=True)
+        elif key.role in (Role.MODEL, Role.ZONES):
+            layers[key] = place(source, grid)
+        elif key == SONAR and with_sonar and isinstance(source, Gridded):
+            layers[key] = place_amounts(source, grid, DenseLayer)
+    return layers
+
+
+def _with_background(
+    campaign: Campaign, key: LayerKey, expert: ExpertSpec, placed: PlacedImage
+) -> dict[LayerKey, Layer]:
+    """The expert's layers that a `background` changes."""
+    layers, (_, grid, sources) = placed.image.layers, placed
+    if isinstance(layers[key], PointLayer):
+        raise InputError(f"{layers[key].name}: points say nothing of the pixels between them. Remove `background`.")
+    ground = {other: layer for other, layer in layers.items() if other.role is Role.MODEL}
+    if isinstance(sonar := sources.get(SONAR), Gridded):
+        ground = {SONAR: layers.get(SONAR) or place_amounts(sonar, grid, DenseLayer)}
+    code = list((campaign.classes or {}).values()).index(expert.background or "") + 1
+    changed: dict[LayerKey, Layer] = {key: with_background(layers[key], sources[key], grid, code, ground)}
+    grades_key = LayerKey(Role.GRADES, key.name)
+    if isinstance(grades := layers.get(grades_key), PolygonLayer) and not grades.blank:
+        # Polygons cannot grade what lies between them, so that is at the first grade.
+        changed[grades_key] = replace(grades, blank=1)
+    return changed
+
+
+def _zone_legend(data: Opened, spec: LayerSpec) -> Mapping[Value, str | None] | None:
+    if spec.classes is not None or not isinstance(data, Features):
         return spec.classes
     values = data.values(spec.field) if len(data.numbers) else []
-    return {value: str(value) for value in {folded(value): value for value in values if value is not None}.values()}
+    return {name: str(name) for name in distinct_names(value for value in values if value is not None)}
 
 
 def zone_names(image: ImageSpec, sources: Mapping[LayerKey, Source]) -> dict[int, str] | None:
@@ -124,10 +227,6 @@ def zone_names(image: ImageSpec, sources: Mapping[LayerKey, Source]) -> dict[int
 
 def _default_grade(campaign: Campaign, expert: ExpertSpec) -> int:
     return campaign.grade_code(expert.default_grade) if expert.default_grade else 0
-
-
-def _place(source: Source, grid: Grid) -> Layer:
-    return place_raster(source, grid) if isinstance(source, RasterSource) else place_polygons(source, grid)
 
 
 def _place_expert(name: str, sources: Mapping[LayerKey, Source], grid: Grid, grade: int) -> dict[LayerKey, Layer]:
@@ -145,7 +244,7 @@ def _place_expert(name: str, sources: Mapping[LayerKey, Source], grid: Grid, gra
                     f"{source.name}: points take their grades from a `field` of their own, and no other layer."
                 )
             return {key: place_points(source, grid, field or grade)}
-    layers = {key: _place(source, grid) for key, source in own.items()}
+    layers = {key: place(source, grid) for key, source in own.items()}
     if field and isinstance(expert, VectorSource):
         layers[grades_key] = place_polygons(field, grid, expert)
     return layers

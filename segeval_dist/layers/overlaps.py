@@ -6,7 +6,7 @@ from segeval_dist.blocks.block import SONAR, ZONES, LayerKey, Role
 from segeval_dist.errors import InputError
 from segeval_dist.layers.grid import Grid
 from segeval_dist.layers.layer import Layer
-from segeval_dist.layers.sources import Source
+from segeval_dist.layers.sources import Source, rasters_of
 from segeval_dist.window import Window
 
 
@@ -16,6 +16,19 @@ def refuse_apart(layers: Mapping[LayerKey, Layer], sources: Mapping[LayerKey, So
             f"{layers[key].name}: it does not overlap {other}. Check that both are of the same place, and the `crs`, "
             "the order of x and y, or the `offset` of each."
         )
+
+
+def refuse_unknown_row_order(sources: Mapping[LayerKey, Source]) -> None:
+    """A picture shows north at the top. But a bare array may have been saved in the order of a NetCDF file's rows."""
+    rasters = [source for layer in sources.values() for source in rasters_of(layer)]
+    turned = next((source for source in rasters if source.raster.is_turned and source.georef), None)
+    for source in rasters if turned else ():
+        if turned and source.georef is None and not source.raster.is_picture and source.shape == turned.shape:
+            raise InputError(
+                f"{source.name}: it has no coordinates, and {turned.name} stores its rows from south to north, so it "
+                "could lie either way up. If its rows are in that same order, give that NetCDF layer `crs: pixels`. "
+                "Else save it as a picture, or with coordinates."
+            )
 
 
 def _apart(

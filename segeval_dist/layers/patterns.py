@@ -4,10 +4,11 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from segeval_dist.campaign import Campaign, ImageSpec, LayerSpec, Places
 from segeval_dist.errors import InputError
+from segeval_dist.layers.folders import matches_glob
 from segeval_dist.layers.stores import store_at
 
 SLOT = "{image}"
@@ -36,12 +37,12 @@ def expand(campaign: Campaign) -> Campaign:
     return campaign.model_copy(update={"images": images})
 
 
-def _is_pattern(spec: LayerSpec | None) -> bool:
-    return spec is not None and isinstance(spec.path, str) and SLOT in spec.path
+def _is_pattern(path: object) -> bool:
+    return isinstance(path, str) and SLOT in path
 
 
 def _patterns(image: ImageSpec) -> list[str]:
-    return [spec.path for spec in image.layers() if _is_pattern(spec)]
+    return [path for spec in image.layers() for path in spec.paths if _is_pattern(path)]
 
 
 def _match_all(patterns: set[str], places: Places) -> Matches:
@@ -61,20 +62,17 @@ def _match(pattern: str, children: Callable[[str], list[str]]) -> dict[str, str]
     folder = "".join(f"{part}/" for part in parts[:first])
     entries = [entry for entry in children(folder) if not entry.startswith(".")]
     # Endings differ in case between systems, and macOS spells accents its own way.
-    before, *after = map(re.escape, _spelt(parts[first]).split(SLOT))
+    before, *after = map(_as_expression, _spelt(parts[first]).split(SLOT))
     expression = re.compile(before + "(.+)" + r"\1".join(after), re.IGNORECASE)
     found: dict[str, str] = {}
     for entry in entries:
         if not (match := expression.fullmatch(_spelt(entry))):
             continue
-        name, path = match[1], folder + entry
-        for part in parts[first + 1 :]:
-            wanted = _spelt(part.replace(SLOT, name)).casefold()
-            path = (
-                next((f"{path}/{child}" for child in children(path) if _spelt(child).casefold() == wanted), "")
-                if path
-                else ""
-            )
+        name = match[1]
+        path = _below(folder + entry, [part.replace(SLOT, name) for part in parts[first + 1 :]], children)
+        if path and "*" in parts[first]:
+            # All the files that the glob matches are this image's tiles.
+            path = "/".join(parts).replace(SLOT, name)
         if path and found.setdefault(name, path) != path:
             raise InputError(f"{pattern}: both {found[name]} and {path} are the image '{name}'. Remove one.")
     # An empty folder is an expert who has not started. Anything else that gives no match is likely mistyped.
@@ -82,6 +80,24 @@ def _match(pattern: str, children: Callable[[str], list[str]]) -> dict[str, str]
         seen = f"Its folder holds names such as '{entries[0]}'" if entries else "There is no such folder"
         raise InputError(f"{pattern}: no file matches it. {seen}. Correct the pattern.")
     return found
+
+
+def _as_expression(text: str) -> str:
+    return ".*".join(map(re.escape, text.split("*")))
+
+
+def _below(path: str, parts: list[str], children: Callable[[str], list[str]]) -> str | None:
+    """The path that these further parts lead to, if there is one. From a glob on, they stay as they are written."""
+    for at, part in enumerate(parts):
+        if "*" in part:
+            has_tiles = any(matches_glob(child, part) for child in children(path))
+            return "/".join([path, *parts[at:]]) if has_tiles else None
+        wanted = _spelt(part).casefold()
+        child = next((child for child in children(path) if _spelt(child).casefold() == wanted), None)
+        if child is None and part:
+            return None
+        path = f"{path}/{child}" if child else path
+    return path
 
 
 def _exists(folder: str, children: Callable[[str], list[str]]) -> bool:
@@ -94,16 +110,24 @@ def _spelt(text: str) -> str:
 
 
 def _fill(template: ImageSpec, name: str, matches: Matches) -> ImageSpec:
+    def path_of(path: Any) -> Any:
+        return matches[path].get(name) if _is_pattern(path) else path
+
     def own(spec: Spec | None) -> Spec | None:
-        if spec is None or not _is_pattern(spec):
+        if spec is None or not any(map(_is_pattern, spec.paths)):
             return spec
-        path = matches[spec.path].get(name)
-        return spec.model_copy(update={"path": path}) if path else None
+        if not spec.is_by_class:
+            return spec.model_copy(update={"path": path}) if (path := path_of(spec.path)) else None
+        # Tools write a mask only for the classes that an image has. Scores need every class.
+        paths = {label: path for label, pattern in spec.path.items() if (path := path_of(pattern)) is not None}
+        is_enough = len(paths) == len(spec.path) if spec.scores else bool(paths)
+        return spec.model_copy(update={"path": paths}) if is_enough else None
 
     def required(spec: Spec | None, owner: str) -> Spec | None:
         if spec is not None and own(spec) is None:
+            missing = next(path for path in spec.paths if path_of(path) is None)
             raise InputError(
-                f"{spec.path.replace(SLOT, name)}: there is no such file, but the image '{name}' is labelled and so "
+                f"{missing.replace(SLOT, name)}: there is no such file, but the image '{name}' is labelled and so "
                 f"needs {owner}. Add it, or write that image out under `images`, with `null` for what it lacks."
             )
         return own(spec)

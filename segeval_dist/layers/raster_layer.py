@@ -1,8 +1,8 @@
 """A raster as a layer: its stored values translated, and put in their place."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, Self
 
@@ -11,8 +11,8 @@ import numpy as np
 from segeval_dist.blocks.labels import Labels, numbered
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.runs import first_pixel, place
-from segeval_dist.layers.layer import Layer
-from segeval_dist.layers.legend import UNKNOWN, Legend
+from segeval_dist.layers.layer import Chunking, Layer
+from segeval_dist.layers.legend import CONTINUOUS, UNKNOWN, Legend
 from segeval_dist.layers.rasters.census import Census, take_census
 from segeval_dist.layers.rasters.pictures import BLENDED, looks_blended
 from segeval_dist.layers.rasters.raster import Raster, Reader
@@ -22,6 +22,8 @@ from segeval_dist.window import Window
 
 # To list the values that a legend lacks, a layer is read whole if it has no more pixels than this.
 CENSUS_PIXELS = 16384**2
+# A legend may lack a few classes, but hardly more than this.
+MOST_STRAY_CLASSES = 32
 
 
 class OutsideLegend(InputError):
@@ -40,6 +42,7 @@ class RasterLayer(Layer):
     corner: tuple[int, int]  # on the grid
     scale: int  # the side of one stored value, in pixels of the grid
     placement: str
+    remarks: dict[str, Any] = field(default_factory=dict, compare=False, kw_only=True)  # for the result
 
     @property
     def stored(self) -> Raster:
@@ -49,6 +52,13 @@ class RasterLayer(Layer):
     @property
     def is_colour(self) -> bool:
         return self.raster.is_colour
+
+    @property
+    def chunking(self) -> Chunking | None:
+        return Chunking(self.raster.chunks, self.corner) if self.raster.chunks and self.scale == 1 else None
+
+    def parts(self) -> Iterator[Layer]:
+        return iter(self.raster.tile_layers)
 
     def cut(self, window: Window) -> Self:
         return replace(self, raster=self.raster.cut(self._covering(window)))
@@ -66,7 +76,7 @@ class RasterLayer(Layer):
         return partial(self._read, self._opening(window, stack))
 
     def facts(self) -> dict[str, Any]:
-        return self.raster.facts() | {"placement": self.placement}
+        return self.raster.facts() | {"placement": self.placement} | self.remarks
 
     def position(self, row: int, column: int) -> str:
         row, column = self._stored_pixel(*self._covering(Window(row, column, row + 1, column + 1))[:2])
@@ -88,9 +98,16 @@ class RasterLayer(Layer):
         window, where = Window.of(raster.shape), "The values"
         if window.area > CENSUS_PIXELS:
             window, where = Window(-2048, -2048, 2048, 2048).shifted(row, column).overlap(window), "Near it, the values"
-        strays = counts_text(self.strays(take_census(raster, window)))
-        cause = f" {BLENDED}" if looks_blended(raster, error.pixel) else ""
-        return InputError(f"{error} {where} outside the legend are, with their pixels: {strays}.{cause}")
+        if CONTINUOUS in str(error) or error.value in getattr(self.legend, "contested", ()):
+            return error
+        strays, cause = self.strays(take_census(raster, window)), ""
+        if looks_blended(raster, error.pixel):
+            cause = f" {BLENDED}"
+        elif len(strays) > MOST_STRAY_CLASSES:
+            cause = f" It {CONTINUOUS}."
+        elif set(strays) == {"0", "255"}:
+            cause = " If it is the mask of one class, give a file for each, as in `path: {rock: a.png, sand: b.png}`."
+        return InputError(f"{error} {where} outside the legend are, with their pixels: {counts_text(strays)}.{cause}")
 
     def _opening(self, window: Window, stack: ExitStack) -> Callable[[], Reader]:
         cells = self._covering(window)
@@ -140,4 +157,4 @@ class RasterLayer(Layer):
         is_colour = self.raster.is_colour
         value = int(value) if float(value).is_integer() and abs(value) < 2**53 else value
         found = f"the value {value_text(value, is_colour)} at row {pixel[0]}, column {pixel[1]}"
-        return OutsideLegend(f"{self.name}: {found} {self.legend.complaint(value, is_colour)}.", value, pixel)
+        return OutsideLegend(f"{self.name}: {found} {self.legend.complaint(value, self.raster)}.", value, pixel)

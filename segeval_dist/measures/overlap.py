@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from segeval_dist.blocks.block import ZONES, Block, Pair, PairKey, Role
+from segeval_dist.blocks.block import ZONES, Block, Pair, PairKey
 from segeval_dist.blocks.labels import NONE, Labels, Samples
 from segeval_dist.campaign.rules import MAX_CLASSES, Rules
 from segeval_dist.errors import InputError
@@ -83,7 +83,7 @@ def tally_overlap(block: Block) -> dict[PairKey, Overlap]:
         for key, pair in block.all_pairs.items()
     }
     return tallies | {
-        key: _count_samples(block, samples, model, block.rules.tile) for key, samples, model in _points(block)
+        key: _count_samples(block, samples, model, block.rules.tile) for key, samples, model in block.point_pairs
     }
 
 
@@ -92,17 +92,11 @@ def tally_other_tiles(block: Block) -> dict[PairKey, Overlap]:
     strata = cache(lambda model: _stratify(block, model))
     for tile in block.rules.other_tiles:
         tallies = {key: _count(key, pair, strata(pair.model), block.rules, tile) for key, pair in block.pairs.items()}
-        tallies |= {key: _count_samples(block, samples, model, tile) for key, samples, model in _points(block)}
+        tallies |= {key: _count_samples(block, samples, model, tile) for key, samples, model in block.point_pairs}
         for key, tally in tallies.items():
             tally.keys[:, PLACE] = tile
             by_key.setdefault(key, []).append(tally)
     return {key: Overlap.merge(tallies) for key, tallies in by_key.items()}
-
-
-def _points(block: Block) -> Iterator[tuple[PairKey, Samples, Labels]]:
-    for expert, samples in block.samples.items():
-        for name, model in block.named(Role.MODEL).items():
-            yield PairKey(name, expert), samples, model
 
 
 def _stratify(block: Block, model: Labels) -> _Strata:
@@ -160,7 +154,8 @@ def _count_samples(block: Block, samples: Samples, model: Labels, tile: int) -> 
 def too_many_classes(owner: str) -> InputError:
     return InputError(
         f"The {owner} has more than {MAX_CLASSES} different values, too many for a confusion matrix. If they are "
-        "region ids, leave `confusion`, `emeasure` and `experts` out of `measures`."
+        "region ids, leave `confusion`, `emeasure` and `experts` out of `measures`. If it is a continuous image, give "
+        "it as the `sonar` or as a `probability`."
     )
 
 

@@ -108,7 +108,8 @@ def tally(block: Block) -> dict[PairKey, Probabilities]:
     tallies = {}
     for model, wanted in block.probability_of.items():
         values, present = block.images[LayerKey(Role.MODEL, model)]
-        for expert, drawn in block.named(Role.EXPERT).items():
+        for expert, labels in block.named(Role.EXPERT).items():
+            drawn = block.scored_here(labels, model, expert)
             sides = np.where(drawn.palette == wanted, np.int32(2), np.int32(1))
             sides[0] = 0
             truth, missing = (

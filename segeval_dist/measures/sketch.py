@@ -70,8 +70,9 @@ def weigh(block: Block, model: str, step: int) -> tuple[Array, Array]:
     for key, pair in block.pairs.items():
         if key.model == model and max(pair.expert.palette.size, pair.model.palette.size) <= MAX_CLASSES + 1:
             spots.append(_weigh_pair(pair, weights, cells, sums))
-    for samples in block.samples.values():
-        spots.append(_weigh_samples(samples, block.named(Role.MODEL)[model], block.rules, weights, cells, sums))
+    for key, samples, predicted in block.point_pairs:
+        if key.model == model:
+            spots.append(_weigh_samples(samples, predicted, block.rules, weights, cells, sums))
     return sums / UNIT, np.concatenate(spots) + np.array([0, 0, 0, window.top, window.left])
 
 

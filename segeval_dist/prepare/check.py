@@ -13,15 +13,17 @@ from segeval_dist.engine.runners import Runner
 from segeval_dist.engine.sizes import choose_sizes
 from segeval_dist.engine.support import images_to_score, reads_sonar
 from segeval_dist.errors import InputError, shape_text
-from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.geo import Georef, crs_name, lattice
 from segeval_dist.layers.grid import Grid
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.legend import UNKNOWN
-from segeval_dist.layers.opening import open_sources, place_image, zone_names
+from segeval_dist.layers.opener import Opener
+from segeval_dist.layers.opening import PlacedImage, open_sources, place_image, zone_names
+from segeval_dist.layers.probability_scale import refuse_unscaled
 from segeval_dist.layers.rasters.census import OTHERS
 from segeval_dist.layers.rasters.pictures import BLENDED, looks_blended
-from segeval_dist.layers.sources import RasterSource, Source, VectorSource
+from segeval_dist.layers.sharing import share_labels
+from segeval_dist.layers.sources import Gridded, RasterSource, Source, TiledSource, VectorSource, rasters_of
 from segeval_dist.prepare.patches import census_of
 from segeval_dist.values import counted, counts_text, value_text
 from segeval_dist.window import Window
@@ -35,9 +37,10 @@ class Check:
     runner: Runner
     problems: list[str] = field(default_factory=list)
     size: Counter[str] = field(default_factory=Counter)
+    placed: list[PlacedImage] = field(default_factory=list)
 
     def lines(self, names: list[str]) -> Iterator[str]:
-        scored = set(images_to_score(self.campaign))
+        scored = images_to_score(self.campaign)
         opener = Opener(self.campaign.places)
         for name in names:
             if name not in scored:
@@ -49,6 +52,12 @@ class Check:
                 self.problems.append(str(error))
                 yield f"{name}: it cannot be opened; see below."
             yield ""
+        try:
+            refuse_unscaled(self.campaign, self.campaign.models)
+            if len(self.placed) == len(scored):
+                share_labels(self.campaign, self.placed)
+        except InputError as error:
+            self.problems.append(str(error))
         size = self.size
         yield (
             f"The job: {counted(size['images'], 'image')} of {size['pixels'] / 1e6:,.1f} Mpx in all, of which at most "
@@ -58,11 +67,13 @@ class Check:
     def _image(self, name: str, sources: Mapping[LayerKey, Source]) -> Iterator[str]:
         overlaps = {}
         try:
-            image, grid = place_image(self.campaign, name, sources, reads_sonar(self.campaign))
+            placed = place_image(self.campaign, name, sources, reads_sonar(self.campaign))
         except InputError as error:
             self.problems.append(str(error))
             yield f"{name}: its layers do not fit one grid; see below."
         else:
+            image, grid, _ = placed
+            self.placed.append(placed)
             self._measure(image)
             overlaps = {key: _overlap(sources[key], grid, layer.facts()) for key, layer in image.layers.items()}
             yield f"{name}: a grid of {_grid_text(image.shape, image.georef)}, from {grid.source}"
@@ -72,7 +83,7 @@ class Check:
             model = self.campaign.images[name].predictions.get(key.name) if key.role is Role.MODEL else None
             if key.role is not Role.SONAR and not (model and model.probability):
                 names = self._names(name, key, source)
-                facts |= self._values(source, names) if isinstance(source, RasterSource) else _features(source, names)
+                facts |= _features(source, names) if isinstance(source, VectorSource) else self._values(source, names)
             yield from (f"    {label + ':':9}{text}" for label, text in facts.items())
 
     def _names(self, image: str, key: LayerKey, source: Source) -> tuple[str, ...] | None:
@@ -89,23 +100,22 @@ class Check:
         blocks = [block for patch in patches for block in patch.parts(sizes.block) if image.may_be_scored(block)]
         self.size.update(images=1, pixels=whole.area, read=sum(block.area for block in blocks), blocks=len(blocks))
 
-    def _values(self, source: RasterSource, names: tuple[str, ...] | None) -> dict[str, str]:
-        raster, legend = source.raster, source.legend
-        census = census_of(raster, self.runner)
-        numbers = [value for value in census if not isinstance(value, str)]
-        groups: dict[str, dict[str, int]] = {"values": {}, "nodata": {}, "strays": {}}
-        for value, code in zip(numbers, legend.codes_of(numbers, raster.dtype), strict=True):
-            label = f" = {names[code - 1]}" if names and code > 0 else ""
-            group = "strays" if code == UNKNOWN else "values" if code else "nodata"
-            groups[group][value_text(value, raster.is_colour) + label] = census[value]
-            if code == UNKNOWN and len(groups[group]) == 1:
-                cause = f" {BLENDED}" if looks_blended(raster) else ""
-                complaint = legend.complaint(value, raster.is_colour)
-                self.problems.append(
-                    f"{raster.name}: the value {value_text(value, raster.is_colour)} {complaint}.{cause}"
-                )
-        for kind in (value for value in census if isinstance(value, str)):
-            groups["values" if kind == OTHERS else "nodata"][kind] = census[kind]
+    def _values(self, source: Gridded, names: tuple[str, ...] | None) -> dict[str, str]:
+        groups: dict[str, Counter[str]] = {"values": Counter(), "nodata": Counter(), "strays": Counter()}
+        for tile in rasters_of(source):
+            raster, legend = tile.raster, tile.legend
+            census = census_of(raster, self.runner)
+            numbers = [value for value in census if not isinstance(value, str)]
+            for value, code in zip(numbers, legend.codes_of(numbers, raster.dtype), strict=True):
+                if code == UNKNOWN and not groups["strays"]:
+                    cause = f" {BLENDED}" if looks_blended(raster) else ""
+                    text = value_text(value, raster.is_colour)
+                    self.problems.append(f"{raster.name}: the value {text} {legend.complaint(value, raster)}.{cause}")
+                label = f" = {names[code - 1]}" if names and code > 0 else ""
+                group = "strays" if code == UNKNOWN else "values" if code else "nodata"
+                groups[group][value_text(value, raster.is_colour) + label] += census[value]
+            for kind in (value for value in census if isinstance(value, str)):
+                groups["values" if kind == OTHERS else "nodata"][kind] += census[kind]
         return {label: counts_text(counts) or "none" for label, counts in groups.items() if counts or label != "strays"}
 
 
@@ -117,8 +127,10 @@ def _grid_text(shape: tuple[int, int], georef: Georef | None) -> str:
 
 
 def _own_grid(source: Source) -> str:
+    if isinstance(source, TiledSource):
+        return f"{_grid_text(source.shape, source.georef)}, in {counted(len(source.tiles), 'file')}"
     if isinstance(source, RasterSource):
-        return _grid_text(source.raster.shape, source.georef)
+        return _grid_text(source.shape, source.georef)
     kind = "points" if source.features.is_points else "polygons"
     return f"{kind} in {crs_name(source.crs) if source.crs else 'no named CRS'}"
 
@@ -133,9 +145,13 @@ def _overlap(source: Source, grid: Grid, facts: dict[str, Any]) -> str:
     meanings = {
         "overlapping_pixels": "pixels where classes overlap",
         "outside_grid": "points outside the grid",
+        "beyond_maps": "points beyond every model's map",
         "repaired": "repaired",
     }
     remarks = [f"{facts[key]:,} {meaning}" for key, meaning in meanings.items() if facts.get(key)]
+    if facts.get("half_cell_shift"):
+        remarks.append("it lies half a cell off the grid")
+    remarks += [f"by {step['name']}" for step in facts.get("transformations", ()) if step["accuracy"] != 0]
     return "; ".join([f"its extent covers {share:.0%} of the grid ({facts['placement']})", *remarks])
 
 

@@ -18,10 +18,11 @@ from segeval_dist.engine.runners import Runner, Start
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import Runs, decode
-from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
-from segeval_dist.layers.opening import open_sources, place_image
-from segeval_dist.layers.sources import RasterSource
+from segeval_dist.layers.opener import Opener
+from segeval_dist.layers.opening import PlacedImage, open_image
+from segeval_dist.layers.sharing import share_labels
+from segeval_dist.layers.sources import Gridded
 from segeval_dist.measures.evidence import conjoin, first_best
 from segeval_dist.prepare.output import drafted, full_paths, write_campaign
 from segeval_dist.prepare.patches import each_patch
@@ -68,8 +69,10 @@ def write_consensus(campaign: Campaign, method: str, ending: str, out: Path, sta
     if campaign.classes is None:
         raise InputError(f"{campaign.source}: a consensus needs the campaign's `classes`. `segeval init` drafts them.")
     opener = Opener(campaign.places)
-    opened = [_open(campaign, name, opener) for name, spec in campaign.images.items() if spec.present_experts]
-    images, offsets = [image for image, _ in opened if image.experts], {image.name: own for image, own in opened}
+    labelled = [name for name, spec in campaign.images.items() if spec.present_experts]
+    placed = [open_image(campaign, name, opener, with_sonar=False) for name in labelled]
+    offsets = {one.image.name: _offsets(one) for one in placed}
+    images = [image for image in map(_drawn, share_labels(campaign, placed)) if image.experts]
     if not images:
         raise InputError(f"{campaign.source}: a consensus needs experts who label areas. Add `experts`.")
     judge = Judge(method, campaign.rules, tuple(dict.fromkeys(name for image in images for name in image.experts)))
@@ -94,13 +97,11 @@ def write_consensus(campaign: Campaign, method: str, ending: str, out: Path, sta
     return report
 
 
-def _open(campaign: Campaign, name: str, opener: Opener) -> tuple[Image, Offsets]:
-    """With only the experts who label areas."""
-    sources = open_sources(campaign, name, opener)
-    image, grid = place_image(campaign, name, sources)
-    offsets = {}
-    for key, source in sources.items():
-        if key.role in (Role.MODEL, Role.SONAR, Role.ZONES) and isinstance(source, RasterSource):
+def _offsets(placed: PlacedImage) -> Offsets:
+    """Where the layers without coordinates lie on a grid that the experts have extended."""
+    grid, offsets = placed.grid, {}
+    for key, source in placed.sources.items():
+        if key.role in (Role.MODEL, Role.SONAR, Role.ZONES) and isinstance(source, Gridded):
             spot = None if source.georef and grid.georef else grid.locate(source)
             if spot and spot.scale > 1 and grid.is_extended:
                 raise InputError(
@@ -109,13 +110,26 @@ def _open(campaign: Campaign, name: str, opener: Opener) -> tuple[Image, Offsets
                 )
             if spot and grid.is_extended:
                 offsets[key] = spot.corner[0] - grid.extent.top, spot.corner[1] - grid.extent.left
+    return offsets
+
+
+def _drawn(image: Image) -> Image:
+    """With only the experts who label areas. The models stay where they decide which image a shared label is for."""
     drawn = (Role.EXPERT, Role.GRADES)
     kept = {key: layer for key, layer in image.layers.items() if key.role in drawn and not image.gives_points(key.name)}
-    return replace(image, layers=kept, models=()), offsets
+    if not image.elsewhere:
+        return replace(image, layers=kept, models=())
+    return replace(image, layers=kept | {key: layer for key, layer in image.layers.items() if key.role is Role.MODEL})
 
 
 def _patterns(judge: Judge, image: Image, patch: Window) -> Iterator[tuple[Window, Patterns]]:
     for block in image.blocks(patch, patch.parts((CHUNK, CHUNK)), judge.rules):
+        for expert, labels in block.named(Role.EXPERT).items() if image.models else ():
+            # Each image gets a consensus of its own, so it gives up the labels that no model is scored on here.
+            unscored = reduce(
+                Labels.outside, (block.scored_here(labels, name, expert) for name in image.models), labels
+            )
+            block.layers[LayerKey(Role.EXPERT, expert)] = labels.outside(unscored)
         if patterns := Patterns.of(block):
             yield block.window, patterns
 
@@ -169,7 +183,10 @@ def _write_image(
     layers = {LayerKey(Role.MODEL, model): layer for model, layer in entry.get("predictions", {}).items()}
     for key, offset in offsets.items():
         (layers.get(key) or entry[key.name])["offset"] = list(offset)
-    return entry | {"experts": {"consensus": f"{name}/consensus{ending}"}}
+    consensus: Any = f"{name}/consensus{ending}"
+    if all(expert.explains_blanks for expert in campaign.images[image.name].present_experts.values()):
+        consensus = {"path": consensus, "background": None}
+    return entry | {"experts": {"consensus": consensus}}
 
 
 @contextmanager

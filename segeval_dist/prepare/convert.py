@@ -13,11 +13,12 @@ from segeval_dist.engine.runners import Runner, Start
 from segeval_dist.engine.support import reads_sonar
 from segeval_dist.errors import InputError, suggest
 from segeval_dist.layers.dense_layer import DenseLayer
-from segeval_dist.layers.formats import Opener
+from segeval_dist.layers.geo import PIXELS
 from segeval_dist.layers.legend import OpenLegend
+from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.opening import layer_specs, open_sources, place_image
-from segeval_dist.layers.placing import place_raster
-from segeval_dist.layers.sources import PIXELS, RasterSource, Source
+from segeval_dist.layers.placing import place_amounts
+from segeval_dist.layers.sources import Gridded, Source, VectorSource, rasters_of
 from segeval_dist.prepare.contents import contents_of
 from segeval_dist.prepare.output import drafted, full_paths, write_campaign
 from segeval_dist.prepare.zarr_writer import Coding, class_coding, narrowest, write_amounts, write_labels
@@ -59,7 +60,7 @@ def convert_file(
         image["experts"] = {"layer": layer | {"classes": {name: name for name in contents.named}}}
     campaign = Campaign(classes=classes, images={"image": image})
     sources, key = open_sources(campaign, "image", opener), LayerKey(Role.EXPERT, "layer")
-    placed, _ = place_image(campaign, "image", sources)
+    placed = place_image(campaign, "image", sources).image
     if placed.gives_points("layer"):
         raise InputError(f"{spec.path}: points stay points, as two in one pixel both count. Use the file as it is.")
     coding = _coding(campaign, key, sources[key])
@@ -76,17 +77,20 @@ def _convert_image(
     if not spec.present_experts and not (spec.sonar and reads_sonar(campaign)):
         return dict(full_paths(spec, campaign.places))
     sources = open_sources(campaign, name, opener)
-    image, grid = place_image(campaign, name, sources)
+    image, grid, _ = place_image(campaign, name, sources)
     entry: dict[str, Any] = {"predictions": dict.fromkeys(campaign.models), "experts": {}}
+    # A copy for each image would count the labels that they share once in each.
+    shared = {expert for expert, layer in spec.present_experts.items() if campaign.is_shared(layer) and grid.georef}
     for key, source in sources.items():
         path = f"{file_name(name)}/{'sonar' if key == SONAR else f'{key.role}-{file_name(key.name)}'}.zarr"
         if only and key.name not in only:
             continue
         wanted = key.role is Role.MODEL and (model := spec.predictions[key.name]) and model.probability
-        if isinstance(source, RasterSource) and (key == SONAR or wanted):
-            nodata = write_amounts(runner, image, place_raster(source, grid, DenseLayer), folder / path)
+        if isinstance(source, Gridded) and (key == SONAR or wanted):
+            nodata = write_amounts(runner, image, place_amounts(source, grid, DenseLayer, bool(wanted)), folder / path)
             if wanted:
                 entry["predictions"][key.name] = {"path": path, "probability": wanted, "nodata": nodata}
+                entry.setdefault("grid", f"predictions.{key.name}")
             else:
                 entry["sonar"] = {"path": path, "nodata": nodata}
         elif key == ZONES:
@@ -94,7 +98,7 @@ def _convert_image(
             coding = narrowest(list(names), legend=names) if names else _coding(campaign, key, source)
             write_labels(runner, image, key, coding, folder / path)
             entry["zones"] = {"path": path} | ({"classes": dict(names)} if names else {})
-        elif key.role is not Role.MODEL and image.gives_points(key.name):
+        elif key.role is not Role.MODEL and (image.gives_points(key.name) or (key.name in shared and not only)):
             if grid.extent[:2] != (0, 0) and (grid.georef is None or source.crs == PIXELS):
                 raise InputError(
                     f"{source.name}: its pixel positions would shift, as the grid was extended. Name a `grid`."
@@ -113,6 +117,9 @@ def _enter(entry: dict[str, Any], key: LayerKey, path: str, experts: dict[str, A
     elif key.role is Role.EXPERT:
         grade = experts[key.name].default_grade
         entry["experts"][key.name] = {"path": path} | ({"default_grade": grade} if grade else {})
+        if experts[key.name].explains_blanks:
+            # The background is written out, so what is still blank is unknown.
+            entry["experts"][key.name]["background"] = None
         entry.setdefault("grid", f"experts.{key.name}")
     else:
         entry["experts"][key.name][key.role.value] = path
@@ -123,11 +130,13 @@ def _coding(campaign: Campaign, key: LayerKey, source: Source) -> Coding:
         return Coding(np.dtype(np.uint8), 0, legend=dict(enumerate(campaign.grades, 1)))
     if campaign.classes is not None and key.role not in (*LINKS, Role.ZONES):
         return class_coding(campaign)
-    if not isinstance(source, RasterSource):
+    if isinstance(source, VectorSource):
         return narrowest(source.palette[1:].tolist())
-    dtype = source.raster.dtype.newbyteorder("=")
-    if dtype.kind in "iu" and isinstance(source.legend, OpenLegend):
-        for value in source.legend.storable_nodata(dtype).tolist():
+    tiles = rasters_of(source)
+    dtype = np.result_type(*{tile.raster.dtype for tile in tiles}).newbyteorder("=")
+    legends = [tile.legend for tile in tiles if isinstance(tile.legend, OpenLegend)]
+    if dtype.kind in "iu" and legends and all(legend.nodata == legends[0].nodata for legend in legends):
+        for value in legends[0].storable_nodata(dtype).tolist():
             return Coding(dtype, value)
     # Any value of its own type may be a class, so nodata needs a wider one.
     wider = np.dtype(f"i{8 if dtype.kind == 'f' else min(2 * dtype.itemsize, 8)}")

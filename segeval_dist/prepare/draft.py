@@ -1,7 +1,6 @@
 """A first campaign file for given layers. What cannot be known is marked, never guessed."""
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,32 +8,20 @@ from typing import Any
 
 from segeval_dist.blocks.block import Role
 from segeval_dist.campaign import LayerSpec, Places
-from segeval_dist.campaign.rules import MAX_CLASSES
 from segeval_dist.campaign.settings import DEFAULT_GRADES
 from segeval_dist.campaign.writing import campaign_text
 from segeval_dist.engine.runners import Runner
 from segeval_dist.errors import InputError
-from segeval_dist.layers.formats import VECTOR_ENDINGS, Opener
+from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.patterns import SLOT
-from segeval_dist.layers.stores import store_at
-from segeval_dist.layers.vectors.features import Features
-from segeval_dist.prepare.contents import contents_of, in_order
-from segeval_dist.prepare.finding import GRADE_WORDS, Found
-from segeval_dist.values import Value, are_other_codes, counted, folded
+from segeval_dist.prepare.draft_classes import draft_classes
+from segeval_dist.prepare.draft_tiles import join_tiles
+from segeval_dist.prepare.entries import UNKNOWN, Entry, EntryReader, grade_legend
+from segeval_dist.prepare.finding import Found, role_by_name
+from segeval_dist.values import counted
 
-UNKNOWN = "?"
 # Of a folder, this many files are read, spread over it.
 SAMPLE = 50
-_CLASS_WORDS = "class|substr|label|habitat|sediment|sub$|type|code"
-
-
-@dataclass
-class Entry:
-    role: Role
-    name: str
-    keys: dict[str, Any]
-    values: list[Value] = field(default_factory=list)
-    is_vector: bool = False
 
 
 @dataclass
@@ -45,19 +32,22 @@ class Draft:
 
     def text(self, layers: list[Found]) -> str:
         opener = Opener(Places(self.folder))
-        entries = [entry for layer in layers for entry in self._entries(layer, opener)]
+        entries = self._without_twins([entry for layer in layers for entry in self._entries(layer, opener)])
+        self._find_a_model(entries)
         experts, models = ([entry for entry in entries if entry.role is role] for role in (Role.EXPERT, Role.MODEL))
         if not experts or not models:
             missing = "--prediction" if experts else "--expert"
             failures = [comment for comment in self.comments if comment.startswith("Left out")]
             raise InputError("\n".join([*failures, f"A campaign needs a layer of each kind. Give one with {missing}."]))
-        classes = self._classes(experts, models)
+        classes = draft_classes(experts, models, self.comments)
+        join_tiles(entries, opener, self.comments)
         self._attach_grades([entry for entry in entries if entry.role is Role.GRADES], experts)
-        image: dict[str, Any] = dict([("sonar", _short(entry)) for entry in entries if entry.role is Role.SONAR][:1])
+        image: dict[str, Any] = dict([("sonar", entry.short) for entry in entries if entry.role is Role.SONAR][:1])
         if all(entry.is_vector for entry in entries):
             image["grid"] = {"resolution": UNKNOWN}
-        image |= {"predictions": {e.name: _short(e) for e in models}, "experts": {e.name: _short(e) for e in experts}}
-        name = "each" if any(SLOT in layer.path for layer in layers) else "image"
+        image["predictions"] = {entry.name: entry.short for entry in models}
+        image["experts"] = {entry.name: entry.short for entry in experts}
+        name = "each" if any(SLOT in entry.keys["path"] for entry in entries) else "image"
         keys: dict[str, Any] = {"classes": classes, "grades": DEFAULT_GRADES, "images": {name: image}}
         if classes is None:
             keys = {"measures": ["boundary"], **keys}
@@ -71,100 +61,75 @@ class Draft:
                 f"{path} misses {counted(len(layer.skipped), 'file')} of another kind, such as {layer.skipped[0]}."
             )
         if layer.role is Role.SONAR:
-            yield Entry(layer.role, layer.name, {"path": path})
+            yield Entry(layer.role, layer.name, {"path": path}, layer.files)
             return
-        parts = _vector_layers(layer.files[0])
+        reader = EntryReader(opener, self.runner, self.comments)
+        parts = self._layer_names(layer.files[0], opener)
         for part in parts if len(parts) > 1 else [None]:
-            entry = Entry(layer.role, part or layer.name, {"path": path} | ({"layer": part} if part else {}))
+            keys = {"path": path} | ({"layer": part} if part else {})
+            # Where the user gave no role, the name of a layer says more than that of its file.
+            named_role = role_by_name(part) if part and not layer.has_given_role else None
+            role = named_role if named_role in (Role.EXPERT, Role.MODEL) else layer.role
+            entry = Entry(role or layer.role, part or layer.name, keys, layer.files)
             try:
-                self._read(entry, layer.files[:: -(-len(layer.files) // SAMPLE)], opener)
+                reader.read(entry, layer.files[:: -(-len(layer.files) // SAMPLE)])
             except InputError as reason:
                 self.comments.append(f"Left out: {reason}")
             else:
                 yield entry
 
-    def _read(self, entry: Entry, files: tuple[str, ...], opener: Opener) -> None:
-        values: dict[Value, Value] = {}
-        grades: set[Value] = set()
-        for file in files:
-            data = opener.open(LayerSpec(path=file, layer=entry.keys.get("layer")), f"'{entry.name}'")
-            if isinstance(data, Features):
-                if not entry.is_vector:
-                    entry.is_vector, entry.keys = True, entry.keys | _vector_keys(data, entry.role)
-                if graded := entry.keys.get("grades"):
-                    grades |= set(contents_of(data, LayerSpec(field=graded["field"]), self.runner).values)
-            contents = contents_of(data, LayerSpec(field=entry.keys.get("field")), self.runner)
-            values = {folded(value): value for value in contents.values} | values
-            if contents.fill is not None and entry.role is not Role.GRADES:
-                self.comments.append(
-                    f"{contents.fill} is a fill value, taken to mean no class. If it is one, add it to `classes`."
-                )
-        entry.values = in_order(list(values.values()))
-        if grades:
-            entry.keys["grades"] |= _grade_legend(in_order(list(grades)))
+    def _layer_names(self, file: str, opener: Opener) -> list[str]:
+        request = opener.request(file, LayerSpec())
+        try:
+            return opener.layer_names(request)
+        except InputError:
+            # Reading the file gives the cause.
+            return []
 
-    def _classes(self, experts: list[Entry], models: list[Entry]) -> dict[Value, str] | None:
-        """Also gives a legend to fill in to each layer that has other codes."""
-        entries = [*experts, *models]
-        names = {folded(v): v for e in reversed(entries) for v in e.values if e.is_vector and isinstance(v, str)}
-        if names:
-            fitting = [entry for entry in entries if all(folded(value) in names for value in entry.values)]
-            classes: dict[Value, str] = {code: str(name) for code, name in enumerate(in_order(list(names.values())), 1)}
-        else:
-            fitting = [entry for entry in entries if not are_other_codes(set(entry.values), set(experts[0].values))]
-            values = in_order(list({value for entry in fitting for value in entry.values}))
-            classes = {value: f"class {value}" for value in values}
-            if {0, 255} & set(values):
-                self.comments.append(
-                    "If 0 or 255 means no class, take it out of `classes` and give the layers a `nodata`."
-                )
-        if len(classes) > MAX_CLASSES:
-            self.comments.append("The layers hold so many values that they are taken to be region ids.")
-            return None
-        for entry in entries:
-            if entry not in fitting:
-                entry.keys["classes"] = {value: names.get(folded(value), UNKNOWN) for value in entry.values}
-        return classes
+    def _without_twins(self, entries: list[Entry]) -> list[Entry]:
+        """A layer that is given twice would be compared with itself, so it keeps one entry."""
+        entries = [
+            entry for at, entry in enumerate(entries) if not any(_is_repeat(entry, earlier) for earlier in entries[:at])
+        ]
+        for model in [entry for entry in entries if entry.role is Role.MODEL]:
+            for expert in [entry for entry in entries if entry.role is Role.EXPERT and _are_twins(entry, model)]:
+                has_other_experts = any(entry.role is Role.EXPERT and entry is not expert for entry in entries)
+                dropped, kept = (expert, model) if has_other_experts else (model, expert)
+                entries = [entry for entry in entries if entry is not dropped]
+                self.comments.append(f"Left out '{dropped.name}' as {dropped.role}: it is also the {kept.role}.")
+        return entries
+
+    def _find_a_model(self, entries: list[Entry]) -> None:
+        """A survey that has only polygons and points checks the polygons against the points."""
+        polygons = [entry for entry in entries if entry.role is Role.EXPERT and not entry.is_points]
+        has_points = any(entry.is_points for entry in entries)
+        if (
+            len(polygons) == 1
+            and polygons[0].is_vector
+            and has_points
+            and all(e.role is not Role.MODEL for e in entries)
+        ):
+            polygons[0].role = Role.MODEL
+            polygons[0].keys.pop("grades", None)
+            self.comments.append(f"'{polygons[0].name}' is taken to be the map that the points check.")
 
     def _attach_grades(self, grades: list[Entry], experts: list[Entry]) -> None:
         for entry in grades:
             owners = [expert for expert in experts if entry.name.startswith(expert.name) or len(experts) == 1]
             if owners:
-                entry.keys |= _grade_legend(entry.values)
-                max(owners, key=lambda expert: len(expert.name)).keys["grades"] = _short(entry)
+                entry.keys |= grade_legend(entry.values)
+                max(owners, key=lambda expert: len(expert.name)).keys["grades"] = entry.short
             else:
                 self.comments.append(f"{entry.keys['path']} seems to hold grades. Give it to its expert as `grades`.")
 
 
-def _vector_layers(file: str) -> list[str]:
-    if not file.lower().endswith(VECTOR_ENDINGS):
-        return []
-    from segeval_dist.layers.vectors.ogr import layer_names
-
-    store, key = store_at(file, Places(Path())).split()
-    found = store.find(key)
-    return layer_names(store, found) if found else []
+def _are_twins(first: Entry, second: Entry) -> bool:
+    return bool(_real_files(first) & _real_files(second)) and first.keys.get("layer") == second.keys.get("layer")
 
 
-def _vector_keys(features: Features, role: Role) -> dict[str, Any]:
-    graded = [name for name in features.fields if re.search(GRADE_WORDS, name.lower())]
-    others = [name for name in features.fields if name not in graded]
-    if not others:
-        raise InputError(f"{features.name}: it has no field that could hold a class.")
-    if features.is_points and role is Role.MODEL:
-        raise InputError(f"{features.name}: points cannot be a prediction.")
-    likely = [name for name in others if re.search(_CLASS_WORDS, name.lower())] or others
-    # Among equally likely fields, classes repeat the most, but do differ.
-    variety = {name: len(set(features.values(name)) - {None}) for name in likely}
-    chosen = min(likely, key=lambda name: (variety[name] < 2, variety[name]))
-    keys: dict[str, Any] = {"field": chosen} | ({} if features.crs else {"crs": UNKNOWN})
-    return keys | ({"grades": {"field": graded[0]}} if graded and role is Role.EXPERT else {})
+def _is_repeat(entry: Entry, earlier: Entry) -> bool:
+    return entry.role is earlier.role and _are_twins(entry, earlier) and _real_files(entry) == _real_files(earlier)
 
 
-def _grade_legend(values: list[Value]) -> dict[str, Any]:
-    known = {*DEFAULT_GRADES, *range(len(DEFAULT_GRADES) + 1)}
-    return {} if all(folded(value) in known for value in values) else {"classes": dict.fromkeys(values, UNKNOWN)}
-
-
-def _short(entry: Entry) -> Any:
-    return entry.keys if len(entry.keys) > 1 else entry.keys["path"]
+def _real_files(entry: Entry) -> set[str]:
+    return {file if "://" in file else os.path.realpath(file) for file in entry.files}

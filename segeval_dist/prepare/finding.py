@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from segeval_dist.blocks.block import Role
-from segeval_dist.campaign import Places
+from segeval_dist.campaign import LayerSpec, Places
 from segeval_dist.errors import InputError
-from segeval_dist.layers.formats import RASTER_ENDINGS, TABLE_ENDINGS, VECTOR_ENDINGS
+from segeval_dist.layers.folders import is_glob, matching
+from segeval_dist.layers.formats import format_by_name
+from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.patterns import SLOT
-from segeval_dist.layers.rasters.zarr_opening import is_zarr
 from segeval_dist.layers.stores import store_at
 from segeval_dist.layers.stores.store import Store
 
@@ -23,8 +24,7 @@ _ROLE_WORDS = {
     Role.EXPERT: r"expert|label|mask|truth|annot|reference|benchmark|gold|(^|[^a-z])gt([^a-z]|$)",
     Role.SONAR: "sonar|backscatter|mosaic|image",
 }
-# Text, JSON and zip files lie about for many reasons, so they are taken only when named.
-_ENDINGS = {*RASTER_ENDINGS, *VECTOR_ENDINGS, *TABLE_ENDINGS} - {".txt", ".json", ".zip"}
+_DRAWN_ENDINGS = (".txt", ".json", ".zip")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Found:
     path: str  # with `{image}` for a folder of files
     files: tuple[str, ...]
     skipped: tuple[str, ...] = ()  # maps in its folder that the pattern does not match
+    has_given_role: bool = False
 
 
 def find_layers(given: Sequence[tuple[Role | None, str]]) -> list[Found]:
@@ -54,12 +55,13 @@ def find_layers(given: Sequence[tuple[Role | None, str]]) -> list[Found]:
 
 
 def _is_layer(store: Store) -> bool:
-    folder, name = store.split()
-    return folder.find(name) is not None or is_zarr(store)
+    opener = Opener(Places(Path()))
+    request = opener.request(store.root, LayerSpec())
+    return request.found is not None or opener.format_of(request) is not None
 
 
 def _files_in(store: Store) -> list[str]:
-    return [name for name in store.children() if PurePosixPath(name).suffix.lower() in _ENDINGS and name[0] != "."]
+    return [name for name in store.children() if format_by_name(name)]
 
 
 def _layers_in(store: Store) -> Iterator[Store]:
@@ -73,17 +75,26 @@ def _describe(role: Role | None, store: Store) -> Found:
     name, path = PurePosixPath(store.root).stem, store.root
     files: tuple[str, ...] = (path,)
     skipped: tuple[str, ...] = ()
-    if not _is_layer(store):
+    if is_glob(store.root) and not _is_layer(store) and not store.children():
+        name, files = PurePosixPath(store.root).parent.name, tuple(matching(store.root, Places(Path())))
+    elif not _is_layer(store):
         inside = _files_in(store)
+        if not inside and store.children():
+            raise InputError(f"{store.root}: this folder holds no map in a format that segeval reads. Name a file.")
         if not inside:
             raise InputError(f"{store.root}: there is no such file, and no folder of maps. Check the path.")
         ending = Counter(PurePosixPath(file).suffix for file in inside).most_common(1)[0][0]
         name, path = PurePosixPath(store.root).name, f"{store.root}/{SLOT}{ending}"
         files = tuple(f"{store.root}/{file}" for file in inside if file.lower().endswith(ending.lower()))
         skipped = tuple(file for file in inside if not file.lower().endswith(ending.lower()))
-    is_drawn = path.lower().endswith((*VECTOR_ENDINGS, *TABLE_ENDINGS))
-    by_name = (role for role, words in _ROLE_WORDS.items() if re.search(words, name.lower()))
-    return Found(role or next(by_name, Role.EXPERT if is_drawn else Role.MODEL), name, path, files, skipped)
+    usual = format_by_name(PurePosixPath(files[0]).name)
+    is_drawn = not usual.kind.has_pixels if usual else path.lower().endswith(_DRAWN_ENDINGS)
+    likely = role_by_name(name) or (Role.EXPERT if is_drawn else Role.MODEL)
+    return Found(role or likely, name, path, files, skipped, has_given_role=role is not None)
+
+
+def role_by_name(name: str) -> Role | None:
+    return next((role for role, words in _ROLE_WORDS.items() if re.search(words, name.lower())), None)
 
 
 def _stems(layer: Found) -> list[str]:

@@ -20,6 +20,7 @@ from segeval_dist.engine.sizes import choose_sizes
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import decode
+from segeval_dist.layers.dense_layer import DenseLayer
 from segeval_dist.layers.geo import Georef, parse_crs
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
@@ -103,7 +104,9 @@ def write_amounts(runner: Runner, image: Image, layer: RasterLayer, path: Path) 
     """Return the `nodata` to read it with: the source's own, else NaN for floats, else none."""
     assert isinstance(layer.legend, OpenLegend)
     dtype = native_type(layer.raster.dtype)
-    nodata = layer.legend.storable_nodata(dtype).tolist()[:1] or ([np.nan] if dtype.kind == "f" else [])
+    # Each of a layer's tiles has its own legend.
+    legend = next((part.legend for part in layer.parts() if isinstance(part, DenseLayer)), layer.legend)
+    nodata = legend.storable_nodata(dtype).tolist()[:1] or ([np.nan] if dtype.kind == "f" else [])
     shape = (layer.raster.bands, *image.shape) if layer.raster.bands else image.shape
     create_array(path, shape, dtype, nodata[0] if nodata else 0, image.georef, {})
     parts = Window.of(image.shape).parts((CHUNK, CHUNK))

@@ -1,6 +1,6 @@
 """What the summary of a result says."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,10 +15,12 @@ MAX_ROWS = 30
 # Scores that fit side by side in a terminal.
 MAX_COLUMNS = 8
 _COUNTED = {
-    "overlapping_pixels": "Pixels without a class because polygons of different classes overlap",
+    "overlapping_pixels": "Pixels without a class because polygons or tiles of different classes overlap",
     "repaired": "Invalid polygons repaired",
     "features_left_out": "Features without a class or a shape",
-    "outside_grid": "Points outside the grid",
+    "outside_grid": "Points outside the grid, which are left out",
+    "far_from_maps": "Points over 100 km from every map, which are left out",
+    "beyond_maps": "Points beyond every model's map, which are unclassified",
 }
 
 
@@ -65,12 +67,31 @@ def _input_notes(images: dict[str, Any]) -> Iterator[str]:
     layers = [layer for image in images.values() for layer in image["layers"]]
     if warped := [layer["name"] for layer in layers if layer["placement"] in ("warped", "enlarged")]:
         yield f"Brought to the grid by nearest neighbour: {some(list(dict.fromkeys(warped)))}."
+    if shifted := [layer["name"] for layer in layers if layer.get("half_cell_shift")]:
+        names = some(list(dict.fromkeys(shifted)))
+        yield (
+            f"Half a cell off the grid, so that each pixel is a tie between two cells: {names}. "
+            "Check whether their coordinates give the corners of cells or their centres."
+        )
+    yield from _datum_notes(layers)
     for key, what in _COUNTED.items():
         counts = Counter[str]()
         for layer in layers:
             counts[layer["name"]] += layer.get(key, 0) if layer["role"] in ("expert", "prediction") else 0
         if counts := +counts:
             yield f"{what}: {some([f'{count:,} in {name}' for name, count in counts.items()])}."
+
+
+def _datum_notes(layers: list[dict[str, Any]]) -> Iterator[str]:
+    """A mere change of projection is exact, and needs no note."""
+    users: dict[tuple[str, float | None], dict[str, None]] = defaultdict(dict)
+    for layer in layers:
+        for step in layer.get("transformations", ()):
+            if step["accuracy"] != 0:
+                users[step["name"], step["accuracy"]][layer["name"]] = None
+    for (name, accuracy), names in users.items():
+        stated = "of unknown accuracy" if accuracy is None else f"accurate to {accuracy:g} m"
+        yield f"Moved to the grid's datum, {stated}: {some(list(names))} ({name})."
 
 
 def _model_tables(name: str, model: dict[str, Any], classes: list[str]) -> Iterator[Table]:

@@ -92,7 +92,7 @@ def _score(score: Score) -> Json:
 
 def _run() -> Json:
     layer = _record(role=_TEXT, name=_TEXT, path=_TEXT, placement=_TEXT)
-    layer["properties"]["version"] = _TEXT
+    layer["properties"] |= {"version": _TEXT, "transformations": _list(_record(name=_TEXT, accuracy=_MAYBE))}
     run = _record(
         version=_TEXT,
         seconds=_AMOUNT,

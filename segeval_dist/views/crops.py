@@ -53,6 +53,9 @@ class Crop:
                 predicted = at_points(self.image.layers.get(LayerKey(Role.MODEL, self.model or "")), layer.samples)
                 pairs.append(point_pair(layer.samples, predicted, self.window, self.step))
             else:
+                if elsewhere := self.image.elsewhere.get(LayerKey(Role.ELSEWHERE, self.model or "", name)):
+                    is_elsewhere = (self.predicted == NONE) & (sample(elsewhere, self.window, self.step) != NONE)
+                    drawn = np.where(is_elsewhere, NONE, drawn)
                 pairs.append((drawn, self.predicted))
         return pairs or [(np.full_like(self.predicted, NONE),) * 2]
 

@@ -12,8 +12,8 @@ from segeval_dist.engine.plan import Plan
 from segeval_dist.engine.runners import Runner, Start, run_each
 from segeval_dist.engine.steps import Scored, tally_images
 from segeval_dist.errors import SegevalError
-from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
+from segeval_dist.layers.opener import Opener
 from segeval_dist.measures import Tallies
 from segeval_dist.measures.sketch import PLACE_SIDE, Place, Sketch
 from segeval_dist.result.exhibits import LISTED_IMAGES, Exhibits

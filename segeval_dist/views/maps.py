@@ -125,7 +125,7 @@ def _map_patch(job: Job, codes: Codes, patch: Window) -> Mapped:
     mapped = Mapped([], [])
     for block in job.image.blocks(patch, patch.parts(job.sizes.block), job.rules):
         mapped.pieces.extend(_map_block(block, codes))
-        for (expert, samples), (name, model) in product(block.samples.items(), block.named(Role.MODEL).items()):
+        for (name, expert, _), samples, model in block.point_pairs:
             predicted = model.palette[codes_at(model.runs, samples.rows, samples.columns)]
             columns = samples.rows + block.window.top, samples.columns + block.window.left, samples.values, predicted
             mapped.points.extend(Point(job.image.name, name, expert, *own) for own in np.array(columns).T.tolist())

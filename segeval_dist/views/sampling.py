@@ -3,20 +3,19 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from segeval_dist.blocks.block import SONAR
-from segeval_dist.blocks.labels import NONE, Amounts, Labels, Samples
+from segeval_dist.blocks.labels import NONE, Amounts, Samples
 from segeval_dist.campaign import Campaign
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import Runs, codes_at, decode
 from segeval_dist.layers.dense_layer import DenseLayer, ProbabilityLayer
-from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
+from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.opening import open_image
 from segeval_dist.layers.vectors.point_layer import PointLayer
 from segeval_dist.window import Shape, Window
@@ -30,9 +29,9 @@ POINT_RADIUS = 3
 def open_for_viewing(campaign: Campaign, name: str, opener: Opener) -> Image:
     """With the sonar if it fits the grid, which scoring may not have asked of it."""
     try:
-        image = open_image(campaign, name, opener, with_sonar=True)
+        image = open_image(campaign, name, opener, with_sonar=True).image
     except InputError:
-        return open_image(campaign, name, opener, with_sonar=False)
+        return open_image(campaign, name, opener, with_sonar=False).image
     if isinstance(sonar := image.layers.get(SONAR), DenseLayer):
         # Whether a fill value is a reading makes no difference to the eye.
         image.layers[SONAR] = replace(sonar, legend=replace(sonar.legend, doubtful_fill=None))
@@ -72,7 +71,7 @@ def sample(layer: Layer, window: Window, step: int) -> Array:
             if is_sonar(layer):
                 values[place] = averaged(found, step)
             else:
-                labels = _labels(layer, found)
+                labels = layer.labels(found)
                 values[place] = labels.palette[_codes(labels.runs, part.shape, step)]
     return values
 
@@ -91,7 +90,7 @@ def at_points(layer: Layer | None, points: Samples) -> Array:
         window = Window(*map(int, (rows.min(), columns.min(), rows.max() + 1, columns.max() + 1)))
         with ExitStack() as stack:
             assert layer is not None
-            labels = _labels(layer, layer.reader(window, stack)(window))
+            labels = layer.labels(layer.reader(window, stack)(window))
         values[members] = labels.palette[codes_at(labels.runs, rows - window.top, columns - window.left)]
     return values
 
@@ -111,13 +110,8 @@ def discs(points: Samples, values: Array, window: Window, step: int) -> Array:
 def point_pair(points: Samples, predicted: Array, window: Window, step: int) -> tuple[Array, Array]:
     """The discs of an expert's points and of a model's labels there, with the mistakes on top."""
     order = ((points.values != predicted) * (1 + (predicted != NONE))).argsort(kind="stable")
-    points = Samples(*(column[order] for column in points))
+    points = points.where(order)
     return discs(points, points.values, window, step), discs(points, predicted[order], window, step)
-
-
-def _labels(layer: Layer, found: Any) -> Labels:
-    labels: Labels = layer.labels(found) if isinstance(layer, ProbabilityLayer) else found
-    return labels
 
 
 def _codes(runs: Runs, shape: Shape, step: int) -> Array:

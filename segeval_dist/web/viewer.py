@@ -15,8 +15,8 @@ from segeval_dist.errors import RunError
 from segeval_dist.history import History, Run
 from segeval_dist.history.reading import NotRecorded
 from segeval_dist.kernels.jit import Array
-from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
+from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.vectors.point_layer import PointLayer
 from segeval_dist.values import Json
 from segeval_dist.views import painting

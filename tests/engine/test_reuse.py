@@ -90,7 +90,7 @@ class EditedSurvey:
     def expert(self, shape):
         labels = random_map(self.rng, shape)
         layer = self.store(labels)
-        layer |= {"grades": self.store(random_map(self.rng, shape), False), "default_grade": "sure"}
+        layer |= {"grades": self.store(random_map(self.rng, shape), False), "default_grade": "sure", "background": None}
         return layer
 
     def add_image(self):

@@ -1,20 +1,37 @@
 """One scene in every format gives one result, as the expert and as the model, locally and on S3."""
 
 import json
-from pathlib import Path
+import shutil
+import zipfile
 
 import dask.array
 import numpy as np
+import pyarrow.parquet
+import pyogrio.raw
 import pytest
 import rasterio.shutil
 import shapely
 import xarray
 import zarr
 from affine import Affine
-from pyproj import Transformer
+from pyproj import CRS, Transformer
 
 from tests.support import reference
-from tests.support.formats import NORTH_UP, UTM, data_array, geotiff, outlines, picture, vector
+from tests.support.formats import (
+    NORTH_UP,
+    UTM,
+    attribute_table,
+    data_array,
+    geotiff,
+    in_degrees,
+    outlines,
+    picture,
+    table,
+    tiles,
+    vector,
+    with_categories,
+    with_side_file,
+)
 from tests.support.helpers import assert_close, patches, write_zarr
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -268,6 +285,282 @@ def geojson_in_degrees(folder, pixels):
     return {"path": folder / "a.geojson", "classes": {f"c{code}": name for code, name in CLASSES.items()}}
 
 
+# The same classes in another order of codes, which only the file's own names explain.
+RECODED = np.array([0, 3, 1, 2], np.uint8)
+RECODED_NAMES = {1: "Sand", 2: "vase épaisse", 3: "rock"}
+
+
+def one_hot(pixels, order=(1, 2, 3)):
+    return np.stack([pixels == code for code in order]).astype("u1")
+
+
+@writer
+def geotiff_category_names(folder, pixels):
+    path = geotiff(folder / "a.tif", RECODED[pixels], nodata=0)
+    return {"path": with_categories(path, ["none", *RECODED_NAMES.values()])}
+
+
+@writer
+def geotiff_attribute_table(folder, pixels):
+    columns = {"Value": list(RECODED_NAMES), "Source": "abc", "Substrate": list(RECODED_NAMES.values())}
+    return {"path": with_side_file(geotiff(folder / "a.tif", RECODED[pixels], nodata=0), attribute_table(**columns))}
+
+
+@writer
+def tiff_with_its_attribute_table_inside(folder, pixels):
+    inner = attribute_table(Value=list(RECODED_NAMES), Class=["sand", "vase &#233;paisse", "rock"])
+    item = (
+        f'<GDALMetadata><Item name="DEFAULT_RASTER_ATTRIBUTE_TABLE" sample="0" role="rat">{inner}</Item></GDALMetadata>'
+    )
+    return {"path": picture(folder / "a.tif", RECODED[pixels], tiffinfo={42112: item}), "nodata": 0}
+
+
+@writer
+def geotiff_from_arcgis(folder, pixels):
+    options = {"driver": "ESRI Shapefile", "encoding": "utf-8"}
+    table(folder / "a.tif.vat.dbf", options, Value=[1, 2, 3], Count=[9, 9, 9], Class_name=list(RECODED_NAMES.values()))
+    return {"path": geotiff(folder / "a.tif", RECODED[pixels], nodata=0)}
+
+
+@writer
+def erdas_imagine(folder, pixels):
+    path = geotiff_attribute_table(folder, pixels)["path"]
+    rasterio.shutil.copy(path, folder / "b.img", driver="HFA")
+    return {"path": folder / "b.img"}
+
+
+@writer
+def envi_with_class_names(folder, pixels):
+    rasterio.shutil.copy(geotiff_category_names(folder, pixels)["path"], folder / "b.dat", driver="ENVI")
+    return {"path": folder / "b.dat"}
+
+
+@writer
+def geotiff_named_bands(folder, pixels):
+    names = "prob_sand", "P(vase épaisse)", "Rock"
+    return {"path": geotiff(folder / "a.tif", one_hot(pixels, (2, 3, 1)) / 2, descriptions=names), "scores": True}
+
+
+@writer
+def geotiff_packed(folder, pixels):
+    stored = np.where(pixels, pixels * 10 - 10, 255).astype("u1")
+    return {"path": geotiff(folder / "a.tif", stored, nodata=255, scales=[np.float32(0.1)], offsets=[1])}
+
+
+@writer
+def geotiff_scores_with_a_scale_each(folder, pixels):
+    scores = (one_hot(pixels) * 8 + (pixels > 0)) * np.array([1000, 10, 1])[:, None, None]
+    return {"path": geotiff(folder / "a.tif", scores.astype("u2"), scales=[1e-4, 0.01, 0.1]), "scores": True}
+
+
+@writer
+def geotiff_first_of_four_bands(folder, pixels):
+    return {"path": geotiff(folder / "a.tif", [pixels, pixels, pixels * 0, pixels[::-1]]), "band": 1, "nodata": 0}
+
+
+@writer
+def tiff_placed_by_mapinfo(folder, pixels):
+    padded, transform = np.pad(pixels, 5), NORTH_UP @ Affine.translation(-5, -5)
+    corners = [(0, 0), (50, 0), (0, 40), (50, 40)]
+    points = ",\n".join('({},{}) ({},{}) Label "p"'.format(*transform @ corner, *corner) for corner in corners)
+    system = 'CoordSys Earth Projection 8, 104, "m", -3, 0, 0.9996, 500000, 0'
+    (folder / "a.tab").write_text(f'!table\nDefinition Table\nFile "a.tif"\nType "RASTER"\n{points}\n{system}\n')
+    return {"path": picture(folder / "a.tif", padded), "nodata": 0}
+
+
+@writer
+def ascii_grid_named_txt(folder, pixels):
+    transform = NORTH_UP @ Affine.translation(-5, -5)
+    return {"path": geotiff(folder / "a.txt", np.pad(pixels, 5), transform, driver="AAIGrid", nodata=0)}
+
+
+@writer
+def geopackage_raster(folder, pixels):
+    source = geotiff(folder / "source.tif", pixels, nodata=0)
+    vector(folder / "a.gpkg", outlines(pixels)[0][:1], layer="notes", note=["x"])
+    rasterio.shutil.copy(source, folder / "a.gpkg", driver="GPKG", RASTER_TABLE="bed", APPEND_SUBDATASET="YES")
+    return {"path": folder / "a.gpkg", "layer": "bed"}
+
+
+@writer
+def netcdf_4_south_up_with_flags(folder, pixels):
+    flags = {"flag_values": [1, 2, 3], "flag_meanings": "sand vase_épaisse rock"}
+    substrate = data_array(RECODED[pixels], **flags)[::-1]
+    encoding = {"substrate": {"_FillValue": 0, "zlib": True, "chunksizes": (16, 20)}}
+    xarray.Dataset({"depth": substrate * 0.5, "substrate": substrate}).to_netcdf(folder / "a.nc", encoding=encoding)
+    return {"path": folder / "a.nc", "variable": "substrate"}
+
+
+@writer
+def netcdf_classic_packed_x_first_without_a_crs(folder, pixels):
+    bare = data_array(np.where(pixels, pixels, np.nan)).drop_vars("spatial_ref").drop_attrs().transpose("x", "y")
+    encoding = {"map": {"dtype": "i2", "scale_factor": 2 / 65000, "add_offset": 2, "_FillValue": -32768}}
+    bare.to_dataset(name="map").to_netcdf(folder / "a.grd", engine="scipy", encoding=encoding)
+    return {"path": folder / "a.grd"}
+
+
+@writer
+def netcdf_scores_by_name(folder, pixels):
+    scores = data_array(one_hot(pixels, (2, 3, 1)) * 0.5, dims=("class", "y", "x"))
+    scores.assign_coords({"class": list(RECODED_NAMES.values())}).to_dataset(name="p").to_netcdf(folder / "a.nc")
+    return {"path": folder / "a.nc", "scores": True}
+
+
+@writer
+def netcdf_from_gdal(folder, pixels):
+    stored = np.where(pixels, pixels + 200, 255).astype("u1")
+    rasterio.shutil.copy(geotiff(folder / "source.tif", stored, nodata=255), folder / "a.nc", driver="netCDF")
+    return {"path": folder / "a.nc", "classes": {200 + code: name for code, name in CLASSES.items()}}
+
+
+@writer
+def netcdf_from_gdal_without_coordinates(folder, pixels):
+    rasterio.shutil.copy(picture(folder / "source.png", pixels), folder / "a.nc", driver="netCDF")
+    return {"path": folder / "a.nc", "nodata": 0}
+
+
+@writer
+def zarr_with_a_valid_range(folder, pixels):
+    stored = np.where(pixels, pixels + 199, 7).astype("u1").view("i1")
+    attributes = {"_Unsigned": "true", "valid_range": [-56, -54], "add_offset": -199}
+    return {"path": write_zarr(folder / "a.zarr", stored, attributes=attributes)}
+
+
+@writer
+def zarr_scores_by_name(folder, pixels):
+    scores = data_array(one_hot(pixels, (2, 3, 1)) * 0.5, dims=("class", "y", "x"))
+    scores.assign_coords({"class": list(RECODED_NAMES.values())}).to_dataset(name="p").to_zarr(folder / "a.zarr")
+    return {"path": folder / "a.zarr", "scores": True}
+
+
+@writer
+def geozarr_pyramid_by_nodes(folder, pixels):
+    transform = NORTH_UP @ Affine.translation(-4.5, -4.5)
+    layout = [{"asset": "0", "spatial:transform": list(transform[:6])}, {"asset": "1", "derived_from": "0"}]
+    attributes = {"proj:code": UTM, "spatial:registration": "node", "multiscales": {"layout": layout}}
+    root = zarr.create_group(folder / "a.zarr", attributes=attributes)
+    root.create_group("0").create_array("map", data=np.pad(pixels, 5))
+    return {"path": folder / "a.zarr"}
+
+
+@writer
+def geozarr_by_its_bounding_box(folder, pixels):
+    padded = np.pad(pixels, 5)
+    box = rasterio.transform.array_bounds(*padded.shape, NORTH_UP @ Affine.translation(-5, -5))
+    zarr.create_group(folder / "a.zarr", attributes={"proj:code": UTM, "spatial:bbox": box}).create_array(
+        "m", data=padded
+    )
+    return {"path": folder / "a.zarr"}
+
+
+@writer
+def zarr_in_a_zip(folder, pixels):
+    with zarr.storage.ZipStore(folder / "a.zarr.zip", mode="w") as store:
+        zarr.create_array(store, data=pixels, chunks=(16, 16), shards=(32, 48))
+    return {"path": folder / "a.zarr.zip"}
+
+
+@writer
+def zarr_folder_zipped(folder, pixels):
+    xarray_zarr_3(folder, pixels)
+    return {"path": shutil.make_archive(folder / "b", "zip", folder, "a.zarr"), "variable": "substrate"}
+
+
+@writer
+def npz(folder, pixels):
+    np.savez(folder / "a.npz", depth=pixels * 0.5, map=pixels, year=2027)
+    return {"path": folder / "a.npz", "variable": "map", "nodata": 0}
+
+
+@writer
+def npz_compressed_with_class_names(folder, pixels):
+    np.savez_compressed(
+        folder / "a.npz", label=np.dstack(one_hot(pixels, (2, 3, 1))), classes=[*RECODED_NAMES.values()]
+    )
+    return {"path": folder / "a.npz"}
+
+
+@writer
+def folder_of_tiles(folder, pixels):
+    return {"path": tiles(folder / "tiles", pixels, 25, margin=3, nodata=0)}
+
+
+@writer
+def glob_of_tiles_of_scores(folder, pixels):
+    tiles(folder / "tiles/2027", one_hot(pixels) * 0.5, 40, margin=3)
+    return {"path": folder / "tiles/**/map-*.TIF", "scores": True}
+
+
+@writer
+def a_mask_for_each_class(folder, pixels):
+    masks = {name: (pixels == code).astype("u1") * (1, 255, 7)[code - 1] for code, name in CLASSES.items()}
+    return {"path": {name: picture(folder / f"{name}.png", mask) for name, mask in masks.items()}}
+
+
+@writer
+def scores_in_a_file_for_each_class(folder, pixels):
+    files = {CLASSES[code]: geotiff(folder / f"{code}.tif", (pixels == code) * 0.7) for code in (3, 1, 2)}
+    return {"path": files, "scores": True}
+
+
+@writer
+def polygons_in_a_file_for_each_class(folder, pixels):
+    shapes = {name: outlines((pixels == code).astype("u1"))[0] for code, name in CLASSES.items()}
+    return {"path": {name: vector(folder / f"{name}.gpkg", found) for name, found in shapes.items()}}
+
+
+@writer
+def folder_of_shapefiles(folder, pixels):
+    (folder / "parts").mkdir()
+    shapes, values = outlines(pixels)
+    for start in (0, 1):
+        vector(folder / f"parts/{start}.shp", shapes[start::2], code=values[start::2])
+    return {"path": folder / "parts"}
+
+
+@writer
+def file_geodatabase(folder, pixels):
+    shapes, values = outlines(pixels)
+    wkb, names = shapely.to_wkb(shapes), np.array([CLASSES[value] for value in values], object)
+    options = {"driver": "OpenFileGDB", "geometry_type": "Polygon", "CREATE_SHAPE_AREA_AND_LENGTH_FIELDS": "YES"}
+    pyogrio.raw.write(folder / "a.gdb", wkb, [names], ["substrate"], crs=UTM, **options)
+    return {"path": folder / "a.gdb"}
+
+
+@writer
+def kml(folder, pixels):
+    shapes, values = outlines(pixels)
+    names = [CLASSES[value] for value in values]
+    return {"path": vector(folder / "a.kml", in_degrees(shapes), "EPSG:4326", options={"driver": "KML"}, Name=names)}
+
+
+@writer
+def kmz(folder, pixels):
+    with zipfile.ZipFile(folder / "b.kmz", "w") as archive:
+        archive.write(kml(folder, pixels)["path"], "doc.kml")
+    return {"path": folder / "b.kmz"}
+
+
+def geoparquet(folder, values, geometry, **about):
+    geo = {"version": "1.1.0", "primary_column": "shape", "columns": {"shape": about}}
+    columns = pyarrow.table({"code": values, "shape": geometry}).replace_schema_metadata({"geo": json.dumps(geo)})
+    pyarrow.parquet.write_table(columns, folder / "a.parquet")
+    return {"path": folder / "a.parquet"}
+
+
+@writer
+def geoparquet_of_wkb_in_degrees(folder, pixels):
+    shapes, values = outlines(pixels)
+    return geoparquet(folder, values, [shape.wkb for shape in in_degrees(shapes)], encoding="WKB")
+
+
+@writer
+def geoparquet_of_geoarrow(folder, pixels):
+    shapes, values = outlines(pixels)
+    rings = [[[{"x": x, "y": y} for x, y in ring.coords] for ring in shapely.get_rings(shape)] for shape in shapes]
+    return geoparquet(folder, [*values, 1], [*rings, None], encoding="polygon", crs=CRS(UTM).to_json_dict())
+
+
 ON_DISK = list(WRITERS)
 
 
@@ -333,7 +626,16 @@ def test_every_format(score, tmp_path, name):
 def test_every_format_on_s3(score, tmp_path, bucket, name):
     (folder := tmp_path / "layers").mkdir()
     layer = WRITERS[name](folder, scene(0))
-    check(score, tmp_path, layer | {"path": f"{bucket.upload(folder)}/{Path(layer['path']).name}"})
+    root = bucket.upload(folder)
+
+    def moved(path):
+        return (
+            {key: moved(file) for key, file in path.items()}
+            if isinstance(path, dict)
+            else str(path).replace(str(folder), root)
+        )
+
+    check(score, tmp_path, layer | {"path": moved(layer["path"])})
 
 
 def test_a_dask_array_persisted_on_the_cluster(score, client, tmp_path):

@@ -68,7 +68,7 @@ def test_warping_takes_the_cell_under_each_exactly_transformed_centre(case, monk
 
     def read(size):
         parts = [[raster.cut(part).reader(part, ExitStack())(part) for part in row] for row in whole.split(size)]
-        return np.block([[np.where(valid, values, -1) for values, valid in row] for row in parts])
+        return np.block([[np.where(valid, values, -1) for values, valid, _ in row] for row in parts])
 
     rows, columns = np.indices(whole.shape) + 0.5
     with np.errstate(invalid="ignore"):

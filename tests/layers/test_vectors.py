@@ -1,5 +1,9 @@
+import struct
+
 import numpy as np
+import pyogrio.raw
 import pytest
+import rasterio.shutil
 import shapely
 from affine import Affine
 from hypothesis import given, settings
@@ -21,6 +25,7 @@ def run(score, tmp_path):
     """Scores an expert against a map of rock that turns to sand at column 50."""
 
     def scored(expert, prediction=None, block=32, **keys):
+        expert = {"background": None} | (expert if isinstance(expert, dict) else {"path": expert})
         image = {
             "predictions": {"m": data_array(halves(50)) if prediction is None else prediction},
             "experts": {"e": expert},
@@ -66,7 +71,7 @@ def test_random_polygons_against_shapelys_point_in_polygon(score, tmp_path_facto
     )
     image = {
         "predictions": {"m": data_array(prediction)},
-        "experts": {"e": {"path": path, "field": "c", "grades": {"field": "g"}}},
+        "experts": {"e": {"path": path, "field": "c", "grades": {"field": "g"}, "background": None}},
     }
     result = score(classes=CLASSES, tile=4, grid="m", images={"i": image}, block=int(rng.integers(8, 90)))
     assert_close(result["models"]["m"], reference.section([case], list(CLASSES.values()), tile=4))
@@ -232,7 +237,7 @@ def test_class_names_such_as_no_and_1(run, tmp_path):
     [
         (CLEAN.encode("cp1252"), {}, "name its `encoding`"),
         (CLEAN.encode(), {"crs": None}, "names no CRS"),
-        (CLEAN.replace("x,y", "y,x").encode(), {}, "does not overlap|beyond the limits"),
+        (CLEAN.replace("x,y", "y,x").encode(), {}, "swapped. Write `x: y` and `y: x`"),
         (CLEAN.replace("x,y", "a,b").encode(), {}, "`x` and `y`"),
         (CLEAN.replace("class", "lon,lat").encode(), {}, "several columns"),
         (CLEAN.replace(".", ",").encode(), {}, "line 2: it has more cells"),
@@ -264,7 +269,7 @@ def test_codes_such_as_1_1_and_1_10_stay_apart(run, drawn):
 
 
 def test_one_file_of_polygons_serves_many_images(score, drawn):
-    path = drawn([box(0, 0, 50, 10), box(100, 0, 150, 10)], c=[1, 1])
+    path = {"path": drawn([box(0, 0, 50, 10), box(100, 0, 150, 10)], c=[1, 1]), "background": None}
     maps = {str(at): data_array(halves(50), NORTH_UP @ Affine.translation(100 * at, 0)) for at in range(3)}
     result = score(
         classes=CLASSES,
@@ -272,3 +277,71 @@ def test_one_file_of_polygons_serves_many_images(score, drawn):
     )
     assert pixels(result["models"]["m"])[0] == [1000, 0, 0, 0]
     assert result["run"]["unlabelled_images"] == ["2"]
+
+
+def wkb(kind, *parts):
+    """Well-known binary that no library would write. A part is a ring of corners, or a shape's own bytes."""
+    rings = (
+        part
+        if isinstance(part, bytes)
+        else struct.pack("<I", len(part)) + np.array([NORTH_UP @ xy for xy in part]).tobytes()
+        for part in parts
+    )
+    return struct.pack("<BII", 1, kind, len(parts)) + b"".join(rings)
+
+
+SQUARE, DOT = [(50, 0), (60, 0), (60, 10), (50, 10), (50, 0)], (55, 5)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        wkb(3, SQUARE, [DOT]),
+        wkb(3, SQUARE, [DOT, DOT]),
+        wkb(6, wkb(3, [DOT, DOT]), wkb(3, SQUARE)),
+        wkb(16, wkb(17, [*SQUARE[:3], SQUARE[0]]), wkb(17, [SQUARE[0], *SQUARE[2:]])),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Registering non-standard")
+def test_a_feature_with_a_degenerate_ring_is_repaired(run, tmp_path, content):
+    shapes = np.array([on_grid(box(0, 0, 10, 10)).wkb, content], object)
+    pyogrio.raw.write(tmp_path / "e.gpkg", shapes, [np.array([1, 2])], ["c"], crs=UTM, geometry_type="Unknown")
+    section, facts = run(tmp_path / "e.gpkg")
+    assert (pixels(section)[1], facts["repaired"], facts["features_left_out"]) == ([0, 100, 0, 0], 1, 0)
+
+
+@pytest.mark.parametrize("name", ["!e.gpkg", "done!/e.gpkg", "a!b/e!.shp"])
+def test_an_exclamation_mark_is_just_a_character(run, drawn, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    target = tmp_path / name
+    target.parent.mkdir(exist_ok=True)
+    drawn([box(0, 0, 10, 10)], "e.gpkg", c=[2])
+    drawn([box(0, 0, 10, 10)], f"right{target.suffix}", c=[1])
+    for file in tmp_path.glob("right.*"):
+        file.rename(target.with_suffix(file.suffix))
+    assert pixels(run(target)[0])[0] == [100, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "advice"),
+    [
+        ("grabs.xls", b"\xd0\xcf\x11\xe0" * 9, "Save it as .xlsx"),
+        ("labels.mat", b"MATLAB 5.0 MAT-file", "Save its map as .npy"),
+        ("labels.docx", b"words", "Export it as a GeoTIFF"),
+        ("labels.json", b'{"images": []}', "It reads JSON only if it is GeoJSON"),
+    ],
+)
+def test_a_format_that_is_not_read_is_called_that(run, tmp_path, name, content, advice):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=f"{name}: segeval does not read this format. {advice}"):
+        run({"path": tmp_path / name, "field": "c"})
+
+
+def test_a_geopackage_of_a_raster_and_polygons_needs_a_layer(run, drawn, tmp_path):
+    path = drawn([box(0, 0, 10, 10)], c=[1])
+    colours = geotiff(tmp_path / "picture.tif", [halves(50, (256, 256))] * 3)
+    rasterio.shutil.copy(colours, path, driver="GPKG", RASTER_TABLE="photo", APPEND_SUBDATASET="YES")
+    with pytest.raises(InputError, match=r"(?i)choose one of its layers with `layer`.*e, photo"):
+        run(path, path)
+    with pytest.raises(InputError, match="compressed as JPEG"):
+        run({"path": path, "layer": "e"}, {"path": path, "layer": "photo"})

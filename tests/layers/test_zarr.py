@@ -14,7 +14,7 @@ from segeval_dist import Campaign, InputError, RunError
 from segeval_dist.campaign import LayerSpec, Places
 from segeval_dist.engine.plan import make_plan
 from segeval_dist.engine.regions import tally_patch
-from segeval_dist.layers.formats import Opener
+from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.rasters.zarr_chunks import Chunks
 from segeval_dist.window import Window
 from tests.support.helpers import halves, patches, write_zarr

@@ -57,7 +57,7 @@ class RandomSurvey:
         rng, labels = self.rng, np.zeros(shape, np.uint8)
         corner, part = random_part(rng, shape) if may_be_part and rng.random() < 0.3 else (None, np.s_[:, :])
         labels[part] = random_map(rng, shape)[part]
-        layer = self.store(labels[part]) | {"offset": corner}
+        layer = self.store(labels[part]) | {"offset": corner, "background": None}
         grades, boundary_grades = np.ones(shape, np.uint8), None
         if rng.random() < 0.7:
             grades = random_map(rng, shape)

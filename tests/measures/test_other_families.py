@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -169,7 +170,9 @@ def test_distances_in_metres_need_square_cells_on_a_projected_grid(score_pair):
         return score_pair(*layers, measures="distance")["scores"]
 
     assert (scores()["hausdorff"], scores()["hausdorff_m"], scores()["assd_m"]) == (4, 2, 2)
-    assert scores(crs="EPSG:2263")["hd95_m"] == pytest.approx(2 * 1200 / 3937)
+    assert scores(crs="EPSG:2263", transform=Affine(0.5, 0, 1e6, 0, -0.5, 2e5))["hd95_m"] == pytest.approx(
+        2 * 1200 / 3937
+    )
     assert scores(transform=NORTH_UP @ NORTH_UP.scale(1, 1.02))["hausdorff_m"] is None
     assert scores(transform=NORTH_UP.scale(1e-5), crs="EPSG:4326")["hausdorff_m"] is None
 
@@ -190,7 +193,8 @@ def test_more_families_read_no_chunk_again_unless_a_formula_needs_it(score, tmp_
 
     monkeypatch.setattr(Chunks, "decode", counting)
     model, expert, sonar, chances = (
-        write_zarr(tmp_path / name, patches(rng, (200, 200), 3, 9), (64, 64)) for name in "mesp"
+        write_zarr(tmp_path / name, patches(rng, (200, 200), 3, 9) * (80 if name == "p" else 1), (64, 64))
+        for name in "mesp"
     )
     models = {"m": model, "p": {"path": chances, "probability": "a", "nodata": []}}
     keys = {

@@ -102,7 +102,7 @@ def test_an_expert_relabels_the_worst_places_and_keeps_the_work(tmp_path, score)
             file.create_function(f"ST_{name}", 1, lambda _: 0)
         chosen = int(np.flatnonzero(fields["model_class"] != names[0])[0])
         file.execute(f"UPDATE [places {IMAGE}] SET class = model_class, grade = 'sure' WHERE fid = ?", [chosen + 1])
-    relabelled = {"path": path, "field": "class", "grades": {"field": "grade"}}
+    relabelled = {"path": path, "field": "class", "grades": {"field": "grade"}, "background": None}
     image = {"predictions": {"m": {"path": tmp_path / "model.tif"}}, "experts": {"e": relabelled}}
     again = score(classes=CLASSES, images={"line": image})["models"]["m"]
     assert again["scores"]["accuracy"] == 1 and np.sum(again["confusion"]["pixels"]) == fields["pixels"][chosen]

@@ -62,7 +62,7 @@ def with_reference_of(image: Image, other: Image, grades: int) -> Image:
         if key.role not in (Role.MODEL, Role.SONAR, Role.ZONES) and not other.gives_points(key.name):
             legend = graded if key.role in (Role.GRADES, Role.BOUNDARY_GRADES) else _ANY
             layers[key] = _layer(image.shape, partial(_stretched, layer, other.shape, image.shape), legend)
-    return replace(image, layers=layers, sole_grades=other.sole_grades, zone_names=None)
+    return replace(image, layers=layers, sole_grades=other.sole_grades, zone_names=None, elsewhere={})
 
 
 def _layer(shape: Shape, compute: Callable[[Window], Array], legend: Legend) -> RasterLayer:

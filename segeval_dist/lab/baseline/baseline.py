@@ -20,8 +20,8 @@ from segeval_dist.lab import examples
 from segeval_dist.lab.baseline.texture import FEATURES
 from segeval_dist.lab.extras import require
 from segeval_dist.lab.making import Ground, add_models, refuse_taken, split
-from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
+from segeval_dist.layers.opener import Opener
 from segeval_dist.prepare.output import drafted
 from segeval_dist.prepare.zarr_writer import Coding, class_coding
 from segeval_dist.values import Json

@@ -20,8 +20,9 @@ from segeval_dist.lab import examples
 from segeval_dist.lab.fusion.inputs import Answers, Outputs, Said, cell_of, refuse_unlike
 from segeval_dist.lab.fusion.rules import NO_ANSWER, Belief, Distance, Neighbours, Probabilistic, Vote
 from segeval_dist.lab.making import Ground, add_models, refuse_taken, split
-from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
+from segeval_dist.layers.opener import Opener
+from segeval_dist.layers.probability_scale import refuse_unscaled
 from segeval_dist.measures.confusion import score_overlap
 from segeval_dist.measures.evidence import first_best
 from segeval_dist.measures.family import Scope
@@ -58,6 +59,7 @@ def fuse(campaign: Campaign, request: Request, out: Path, start: Start) -> list[
         raise InputError("Only a vote needs no training. Name the images to learn from with --train.")
     opener, added = Opener(campaign.places), {name: dict[str, Json | None]() for name in others}
     grounds = {name: Ground.open(campaign, name, opener, with_sonar=False) for name in (*train, *others)}
+    refuse_unscaled(campaign, models)
     if "distance" in names:
         refuse_unlike(Outputs.of(ground.image, models, 1) for ground in grounds.values())
     training = [examples.with_experts(grounds[name].image, request.experts) for name in train]

@@ -84,7 +84,7 @@ class Answers:
     def _gather(self, layers: list[Layer | None], found: list[Any], shape: Shape) -> Any:
         runs, answers = Labels.uniform(shape).runs, np.empty((1, 0), np.int64)
         for layer, own in zip(layers, found, strict=True):
-            labels = layer.labels(own) if isinstance(layer, ProbabilityLayer) else own or Labels.uniform(shape)
+            labels = layer.labels(own) if layer else Labels.uniform(shape)
             runs, earlier, code = combine(runs, labels.runs)
             answers = np.column_stack([answers[earlier], np.maximum(labels.palette[code], NO_ANSWER)])
         return Said(runs, answers)
@@ -120,8 +120,9 @@ class Outputs(Answers):
             return layer
         if not (isinstance(layer, RasterLayer) and isinstance(scores := layer.stored, ScoresRaster)):
             raise InputError(
-                f"{layer.name}: fusion by distance needs a model's numeric outputs, and this is a map of classes. "
-                "Give it as `scores` or a `probability`, leave it out with --model, or use another method."
+                f"{layer.name}: fusion by distance needs a model's numeric outputs, and this is a map of classes or "
+                "of tiles. Give it as one file of `scores` or a `probability`, leave it out with --model, or use "
+                "another method."
             )
         bands, placed, legend = scores.source, layer.raster, OpenLegend(0, scores.absent, None)
         if isinstance(placed, WarpedRaster):

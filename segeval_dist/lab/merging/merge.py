@@ -32,10 +32,10 @@ from segeval_dist.lab.merging.superpixels import (
     survey_part,
     with_halo,
 )
-from segeval_dist.layers.formats import Opener
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
 from segeval_dist.layers.legend import OpenLegend
+from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.patterns import SLOT
 from segeval_dist.layers.raster_layer import RasterLayer
 from segeval_dist.layers.rasters.arrays import in_memory

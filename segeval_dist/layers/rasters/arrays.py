@@ -2,15 +2,17 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from segeval_dist.campaign import LayerSpec
-from segeval_dist.errors import InputError, shape_text, suggest
-from segeval_dist.layers.rasters import conventions
+from segeval_dist.errors import InputError, shape_text
+from segeval_dist.layers.rasters.conventions import declared_packing
 from segeval_dist.layers.rasters.planes import Plane, choose_plane
 from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader
+from segeval_dist.layers.rasters.variables import Sibling, Variable, choose_variable, describe, no_sibling
 from segeval_dist.window import Window
 
 _PLAIN, _WITH_BANDS = LayerSpec.model_construct(), LayerSpec.model_construct(scores=True)
@@ -62,51 +64,47 @@ def in_memory(array: Any, name: str, has_bands: bool = False) -> ArrayRaster:
 
 def open_array(name: str, spec: LayerSpec) -> ArrayRaster:
     array: Any = _choose_variable(name, spec) if hasattr(spec.path, "data_vars") else spec.path
-    if not hasattr(array, "dtype") or hasattr(array, "nnz") or any(side != side for side in array.shape):
+    if not hasattr(array, "dtype") or hasattr(array, "nnz") or np.isnan(array.shape).any():
         raise InputError(
             f"{name}: this {type(array).__name__} is not a dense array of a known shape. Pass a NumPy array."
         )
-    dtype = np.dtype(array.dtype)
-    plane = choose_plane(name, array.shape, dtype, getattr(array, "dims", None), spec)
-    fields = plane.describe()
+    is_xarray = hasattr(array, "coords")
+    sibling: Sibling = partial(_coordinate, array) if is_xarray else no_sibling
+    fields = describe(name, _variable(array), np.dtype(array.dtype), sibling, spec)
+    plane = fields["plane"]
     if chunks := getattr(array, "chunks", None):
         fields["chunks"] = tuple(int(np.max(chunks[axis])) for axis in (plane.rows, plane.columns))
     if hasattr(array, "store_path"):
         fields["fill"] = None if array.fill_value is None else np.asarray(array.fill_value).item()
-    attributes = dict(getattr(array, "attrs", {}))
-    if not spec.scores:
-        conventions.refuse_packing(name, attributes)
-    mapping, y, x = dict[str, Any](), None, None
-    if hasattr(array, "coords"):
-        found = array.coords.get(conventions.grid_mapping_name(array.encoding | attributes))
-        mapping = {} if found is None else found.attrs
-        is_curved = any(coordinate.ndim == 2 for coordinate in array.coords.values())
-        axes = array.dims[plane.rows], array.dims[plane.columns]
-        y, x = (array.coords[axis].to_numpy() if axis in array.coords else None for axis in axes)
-        if is_curved and (x is None or y is None):
-            conventions.refuse_curved(name, spec.crs)
+    if is_xarray:
         array = array.data if array.chunks else array.variable
-    return ArrayRaster(
-        name=name,
-        dtype=dtype,
-        nodata=conventions.declared_nodata(attributes),
-        georef=conventions.georef_of(name, attributes, mapping, y, x),
-        array=array,
-        plane=plane,
-        held=Window.of(fields["shape"]),
-        use_mask=spec.uses_mask,
-        **fields,
-    )
+    return ArrayRaster(name=name, array=array, held=Window.of(fields["shape"]), use_mask=spec.uses_mask, **fields)
+
+
+def _variable(array: Any) -> Variable:
+    attributes = dict(getattr(array, "attrs", {}))
+    if hasattr(array, "coords"):
+        attributes["coordinates"] = " ".join(map(str, array.coords))
+        if "grid_mapping" in array.encoding:
+            attributes.setdefault("grid_mapping", array.encoding["grid_mapping"])
+        # xarray has unpacked the values, but leaves their valid range as it was stored.
+        packing = declared_packing(attributes | array.encoding)
+        if packing.is_scaled and not declared_packing(attributes).is_scaled:
+            steps = np.add(packing.valid, (-0.5, 0.5))
+            attributes["valid_range"] = np.sort(steps * packing.scales[0] + packing.offsets[0])
+    axes = [str(axis) for axis in getattr(array, "dims", ())]
+    return Variable(array.shape, axes, attributes, lambda: np.asarray(array))
+
+
+def _coordinate(array: Any, name: str) -> Variable | None:
+    return _variable(array.coords[name]) if name in array.coords else None
 
 
 def _choose_variable(name: str, spec: LayerSpec) -> Any:
     dataset = spec.path
-    maps = [str(key) for key, variable in dataset.data_vars.items() if variable.ndim >= 2]
-    variable = spec.variable or (maps[0] if len(maps) == 1 else "")
-    if variable not in maps:
-        raise InputError(f"{name}: choose one of its maps with `variable`. {suggest(variable, maps)}")
-    scalars = [key for key, other in dataset.data_vars.items() if not other.ndim]
-    return dataset.set_coords(scalars)[variable]
+    variables = {str(key): _variable(array) for key, array in dataset.data_vars.items()}
+    scalars = [key for key, array in dataset.data_vars.items() if not array.ndim]
+    return dataset.set_coords(scalars)[choose_variable(name, variables, spec.variable)]
 
 
 def _load(array: Any) -> Any:

@@ -10,6 +10,7 @@ from segeval_dist.errors import InputError
 from segeval_dist.kernels.bands import highest_band, pack_colours
 from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.rasters.raster import Derived, Pixels, Raster, Reader, native_type
+from segeval_dist.values import colour
 from segeval_dist.window import Window
 
 # Scores are read in slabs of about this many values, however many classes there are.
@@ -24,7 +25,7 @@ class ColourRaster(Derived):
         read = self.source.reader(window, stack)
 
         def pack(part: Window) -> Pixels:
-            values, valid = read(part)
+            values, valid, _ = read(part)
             if len(values) == 4:
                 valid = values[3] != 0 if valid is None else valid & (values[3] != 0)
             return Pixels(pack_colours(*np.ascontiguousarray(values[:3])), valid)
@@ -49,7 +50,7 @@ class ScoresRaster(Derived):
             best = np.empty(part.shape, self.dtype)
             rows = max(SLAB_VALUES // (part.shape[1] * (self.source.bands or 1)), 1)
             for (slab,) in part.split((rows, part.shape[1])):
-                values, valid = read(slab)
+                values, valid, _ = read(slab)
                 self._refuse_doubtful(values)
                 highest = highest_band(np.ascontiguousarray(values, kind), absent)
                 best[slab.within(part).slices] = highest if valid is None else highest * valid
@@ -63,7 +64,7 @@ class ScoresRaster(Derived):
             if (found.any(axis=0) != found.all(axis=0)).any():
                 raise InputError(
                     f"{self.name}: its nodata or fill value {value} stands in only some bands of a pixel, so it may "
-                    f"be a score. Write `nodata: []` if it is, or `nodata: {value}` if it is not."
+                    f"be a score. Write `nodata: []` if it is, or `nodata: {self.stored_value(value)}` if it is not."
                 )
 
 
@@ -77,7 +78,7 @@ class TableRaster(Derived):
         read = self.source.reader(window, stack)
 
         def show(part: Window) -> Pixels:
-            values, valid = read(part)
+            values, valid, _ = read(part)
             for entry in self.source.nodata:
                 shown = (values != entry).reshape(part.shape)
                 valid = shown if valid is None else valid & shown
@@ -104,7 +105,17 @@ def as_scores(raster: Raster, classes: int, nodata: tuple[int | float, ...] | No
     )
 
 
+def as_greys(raster: Raster) -> Raster:
+    """A picture of amounts by the shades that it shows, even if it stores a palette's indices."""
+    if not raster.greys and not raster.colours:
+        return raster
+    shades = raster.greys or [colour(rgb) for rgb in raster.colours]
+    if max(shades) > 255:
+        raise InputError(f"{raster.name}: it holds a palette's indices, not amounts. Save it as grey or RGB.")
+    return through_table(raster, shades, is_colour=False)
+
+
 def through_table(raster: Raster, table: Sequence[int], is_colour: bool) -> Raster:
     dtype = np.dtype(np.uint32 if is_colour else np.uint8)
-    changes = {"dtype": dtype, "is_colour": is_colour, "colours": (), "greys": (), "nodata": ()}
+    changes = {"dtype": dtype, "is_colour": is_colour, "colours": (), "greys": (), "nodata": (), "value_names": ()}
     return TableRaster.of(raster, table=np.array(table, dtype), **changes)

@@ -1,9 +1,9 @@
-"""GeoTIFF, COG, VRT, PNG and TIFF, through rasterio."""
+"""GeoTIFF, VRT, PNG and the other raster files that GDAL reads, through rasterio."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
@@ -11,16 +11,21 @@ from rasterio.enums import ColorInterp, MaskFlags
 from segeval_dist.campaign import LayerSpec
 from segeval_dist.campaign.fields import number
 from segeval_dist.errors import InputError
-from segeval_dist.layers.geo import Georef
-from segeval_dist.layers.rasters.gdal_files import GdalFiles
-from segeval_dist.layers.rasters.pictures import check_png, refuse_lossy, refuse_rotated
-from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader, refuse_large_chunk
-from segeval_dist.layers.stores.store import Store, Stored
+from segeval_dist.layers import geopackage
+from segeval_dist.layers.geo import PIXELS, Georef
+from segeval_dist.layers.rasters import pictures
+from segeval_dist.layers.rasters.alpha import fourth_band_is_data
+from segeval_dist.layers.rasters.class_tables import class_tables
+from segeval_dist.layers.rasters.conventions import declared_packing
+from segeval_dist.layers.rasters.gdal_files import GdalFiles, UnknownFormat
+from segeval_dist.layers.rasters.raster import Packing, Pixels, Raster, Reader, refuse_large_chunk
+from segeval_dist.layers.request import Request
 from segeval_dist.window import Window
 
 # GDAL decodes a PNG much faster in one go than row by row, so it is read whole up to this size.
 WHOLE_PNG_VALUES = 16384**2
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+_NETCDF_STARTS = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,13 +33,14 @@ class GdalRaster(Raster):
     files: GdalFiles
     version: str
     indexes: int | list[int]
+    descriptions: tuple[str, ...]  # of all the file's bands
     alpha: int | None  # the band that holds it
     is_png: bool
     has_mask: bool
     transparent: tuple[int, ...]  # entries of the palette
 
     def reader(self, window: Window, stack: ExitStack) -> Reader:
-        opened = stack.enter_context(self.files.opened())
+        opened = stack.enter_context(self.files.opened(for_pixels=True))
 
         def read(part: Window) -> Pixels:
             bounds = (part.top, part.bottom), (part.left, part.right)
@@ -53,48 +59,104 @@ class GdalRaster(Raster):
         whole = read(window)
         return lambda part: whole.part(part.within(window))
 
+    def as_four_bytes(self) -> Self | None:
+        if self.alpha != 4 or self.dtype != np.uint8:
+            return None
+        return replace(self, indexes=[1, 2, 3, 4], bands=4, alpha=None, band_names=self.descriptions)
 
-def open_gdal(store: Store, file: Stored, spec: LayerSpec, wants_labels: bool) -> GdalRaster:
-    files = GdalFiles(store, file.key)
+
+def is_netcdf(request: Request) -> bool:
+    """A BAG is HDF5 too, but only GDAL knows where it lies."""
+    return request.ending != ".bag" and request.first_bytes(4) in _NETCDF_STARTS
+
+
+def is_raster(request: Request) -> bool:
+    try:
+        with GdalFiles.of(request.store, request.file).opened():
+            return True
+    except UnknownFormat:
+        return False
+
+
+def open_gdal(request: Request) -> GdalRaster:
+    store, file, spec, wants_labels = request.store, request.file, request.spec, request.wants_labels
+    files = GdalFiles.of(store, file, _geopackage_table(request))
     with files.opened() as opened, opened.guard():
-        dataset = opened.dataset
-        structure = dataset.tags(ns="IMAGE_STRUCTURE") | (
-            dataset.tags(1, ns="IMAGE_STRUCTURE") if dataset.count else {}
-        )
+        dataset, driver = opened.dataset, opened.dataset.driver
+        structure = dataset.tags(ns="IMAGE_STRUCTURE")
+        structure |= dataset.tags(1, ns="IMAGE_STRUCTURE") if dataset.count else {}
+        if files.table and geopackage.has_jpeg_tiles(request, files.table):
+            structure["COMPRESSION"] = "JPEG"
         if wants_labels and not spec.scores:
-            refuse_lossy(files.name, dataset.driver, structure)
-        transform = files.world_file() if dataset.transform.is_identity else dataset.transform
+            pictures.refuse_lossy(files.name, driver, structure)
+        transform = dataset.transform
+        transform = files.world_file() if transform.is_identity else transform
         georef = None if transform is None else Georef(transform[:6], _crs(dataset))
-        png_chunks = check_png(store, file) if dataset.driver == "PNG" else {}
+        tags = pictures.read_tags(store, file, driver)
         if georef is None:
-            refuse_rotated(store, file, dataset.driver, png_chunks)
+            pictures.refuse_rotated(files.name, tags)
         _refuse_unplaceable(files.name, dataset, georef, spec)
         indexes = _indexes(files.name, dataset, spec, wants_labels)
-        first = indexes if isinstance(indexes, int) else indexes[0]
+        bands = [indexes] if isinstance(indexes, int) else indexes
+        first = bands[0]
         palette = dataset.colormap(first) if dataset.colorinterp[first - 1] is ColorInterp.palette else {}
         dtype = np.dtype(dataset.dtypes[first - 1].replace("complex_int16", "complex64"))
         together = dataset.count if structure.get("INTERLEAVE") == "PIXEL" else 1
         refuse_large_chunk(files.name, prod(dataset.block_shapes[first - 1]) * dtype.itemsize * together)
-        return GdalRaster(
+        descriptions = tuple(text or "" for text in dataset.descriptions)
+        has_classes = wants_labels and isinstance(indexes, int) and not spec.probability
+        raster = GdalRaster(
             name=files.name,
             shape=dataset.shape,
             dtype=dtype,
             # A PNG can only be decoded from its start.
-            chunks=dataset.shape if dataset.driver == "PNG" else dataset.block_shapes[first - 1],
+            chunks=dataset.shape if driver == "PNG" else dataset.block_shapes[first - 1],
             georef=georef,
             bands=None if isinstance(indexes, int) else len(indexes),
+            descriptions=descriptions,
+            band_names=tuple(descriptions[band - 1] for band in bands),
+            value_names=class_tables(files, dataset, first, tags.gdal_metadata) if has_classes else (),
+            packing=_packing(dataset, bands),
             is_colour=isinstance(indexes, list) and wants_labels and not spec.scores,
-            is_picture=dataset.driver == "PNG" or georef is None,
+            is_picture=driver == "PNG" or georef is None,
             files=files,
-            version=files.version(dataset.driver),
+            version=files.version(driver),
             indexes=indexes,
-            **_appearance(dataset.driver, int(structure.get("NBITS", 8)), palette),
+            **_appearance(driver, int(structure.get("NBITS", 8)), palette),
             **_absence(dataset, first, palette, spec),
         )
+    return raster if raster.is_colour else _without_false_alpha(raster)
+
+
+def _without_false_alpha(raster: GdalRaster) -> GdalRaster:
+    """For one band, or the sonar's. GDAL's own mask also ignores alpha where a file declares nodata."""
+    four_bands = raster.as_four_bytes()
+    if four_bands is None or not (raster.nodata or fourth_band_is_data(four_bands, are_amounts=True)):
+        return raster
+    return four_bands if raster.bands else replace(raster, alpha=None)
+
+
+def _geopackage_table(request: Request) -> str | None:
+    if request.ending == ".gpkg":
+        return geopackage.choose_layer(request.name, request.spec.layer, geopackage.layer_names(request))
+    if request.spec.layer is not None:
+        raise InputError(f"{request.name}: `layer` does not apply to a raster file. Remove it, or choose a `band`.")
+    return None
+
+
+def _packing(dataset: Any, bands: list[int]) -> Packing:
+    """A file that was made from NetCDF may carry CF's attributes, but GDAL's own scale and offset come first."""
+    packing = declared_packing(dataset.tags(bands[0]))._replace(kind=None)
+    scales, offsets = (tuple(numbers[band - 1] for band in bands) for numbers in (dataset.scales, dataset.offsets))
+    stated = packing._replace(scales=scales, offsets=offsets)
+    if stated.is_scaled:
+        return stated
+    # Tools that unpack to floats often copy the attributes as they were.
+    return packing if dataset.dtypes[bands[0] - 1].startswith(("int", "uint")) else Packing()
 
 
 def _refuse_unplaceable(name: str, dataset: Any, georef: Georef | None, spec: LayerSpec) -> None:
-    if georef is None and (dataset.gcps[0] or dataset.rpcs) and (spec.crs or "").lower() != "pixels":
+    if georef is None and (dataset.gcps[0] or dataset.rpcs) and (spec.crs or "").lower() != PIXELS:
         raise InputError(
             f"{name}: it is placed by control points, not on a regular grid. Warp it with `gdalwarp -r near`, or "
             "write `crs: pixels` if it has the other layers' very pixels."

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any
+from typing import Any, Self
 from xml.etree import ElementTree
 
 import rasterio
@@ -17,8 +17,10 @@ from affine import Affine, loadsw
 from rasterio._err import CPLE_BaseError
 from rasterio.abc import FileContainer
 from rasterio.errors import RasterioError
+from rasterio.session import DummySession
 
 from segeval_dist.errors import InputError, SegevalError
+from segeval_dist.layers.stores.copies import kept_copies
 from segeval_dist.layers.stores.local import LocalStore
 from segeval_dist.layers.stores.s3 import S3Store
 from segeval_dist.layers.stores.store import Span, Store, Stored, StoredFile
@@ -26,33 +28,67 @@ from segeval_dist.packing import digest
 
 READ_AHEAD_BYTES = 1 << 18
 # The formats whose pixels are known to be in the files that GDAL lists.
-_SELF_CONTAINED = ("GTiff", "PNG", "JPEG", "HFA")
+_SELF_CONTAINED = ("GTiff", "PNG", "JPEG", "HFA", "AAIGrid", "GPKG")
+# GDAL reads these straight from S3. Others may have side files of text, which rasterio cannot pass to it.
+_STREAMED_ENDINGS = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".vrt", ".img")
 _SOURCE_ENDINGS = (".tif", ".tiff", ".png", ".jpg", ".jpeg")
+
+
+class UnknownFormat(InputError):
+    """No driver of GDAL's knows the file."""
 
 
 @dataclass(frozen=True)
 class GdalFiles:
     store: Store
     key: str
+    table: str | None = None  # of a GeoPackage
+    copied: tuple[Stored, ...] = ()  # the files on S3 that GDAL must be given copies of
     # The file, its side files and a VRT's sources. The first opening fills it in.
     seen: dict[str, Stored] = field(default_factory=dict, compare=False)
     listed: set[str] = field(default_factory=set, compare=False)
+
+    @classmethod
+    def of(cls, store: Store, file: Stored, table: str | None = None) -> Self:
+        if not isinstance(store, S3Store):
+            return cls(store, file.key, table)
+        # One listing answers all of GDAL's guesses at side files.
+        stem, dot, _ = file.key.partition(".")
+        seen = {found.key: found for found in store.files_starting(stem + dot)}
+        has_mapinfo_file = f"{posixpath.splitext(file.key)[0]}.tab".lower() in map(str.lower, seen)
+        is_streamed = file.key.lower().endswith(_STREAMED_ENDINGS) and not has_mapinfo_file
+        return cls(store, file.key, table, () if is_streamed else store.with_side_files(file), seen, {stem})
 
     @property
     def name(self) -> str:
         return f"{self.store.root}/{self.key}"
 
     @contextmanager
-    def opened(self) -> Iterator["Opened"]:
-        opener = _Opener(self.store, self.seen, self.listed) if isinstance(self.store, S3Store) else None
+    def opened(self, for_pixels: bool = False) -> Iterator["Opened"]:
+        """With `for_pixels`, the dataset may lack its coordinates."""
+        path, opener = self.name, None
+        if self.copied:
+            copies = kept_copies(self.store, self.copied)
+            path = str(copies.path_of(self.key))
+        elif isinstance(self.store, S3Store):
+            path, opener = path.removeprefix("s3://"), _Opener(self.store, self.seen, self.listed)
+        options = {"TABLE": self.table} if self.table else {}
+        if for_pixels and self.key.lower().endswith((".tif", ".tiff")):
+            # Looking up the CRS takes most of the time that a small tile costs.
+            options["GEOREF_SOURCES"] = "PAM"
         opened = Opened(self, opener)
         with opened.guard():
-            opened.dataset = rasterio.open(self.name.removeprefix("s3://") if opener else self.name, opener=opener)
+            opened.dataset = rasterio.open(path, opener=opener, **options)
         with opened.dataset:
-            if opener is None and not self.seen:
+            if isinstance(self.store, LocalStore) and not self.seen:
                 keys = (os.path.relpath(path, self.store.root or "/") for path in opened.dataset.files)
                 self.seen.update({file.key: file for file in map(self.store.find, keys) if file})
             yield opened
+
+    def side_file(self, ending: str) -> Stored | None:
+        """One that GDAL does not read itself, and whose name is the file's own with this ending."""
+        key = self.key + ending
+        return self.store.find(key) if isinstance(self.store, LocalStore) else self.seen.get(key)
 
     def version(self, driver: str) -> str:
         """It changes whenever the pixels may have. Where no file tells that, it is new each time."""
@@ -128,13 +164,19 @@ class Opened:
             # GDAL then asks for each side file by name, and never reads a folder of thousands.
             # Its fast PNG decoder is for files that we have checked, which a VRT's sources are not.
             is_vrt = self.files.key.lower().endswith(".vrt")
-            with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True, GDAL_PNG_WHOLE_IMAGE_OPTIM=not is_vrt):
+            options = {"GDAL_DISABLE_READDIR_ON_OPEN": True, "GDAL_PNG_WHOLE_IMAGE_OPTIM": not is_vrt}
+            # Where AWS keys are set, rasterio would start a boto3 session each time, which takes longer than a read.
+            with rasterio.Env(session=DummySession(), **options):
                 yield
         except (RasterioError, CPLE_BaseError) as error:
             cause = re.sub(r"/vsiriopener_\w+/", "s3://", str(error.__cause__ or error)).rstrip(".")
+            if "not recognized as" in cause and self.dataset is None:
+                raise UnknownFormat(
+                    f"{self.files.name}: its content is not of the format that its ending names, nor of another that "
+                    "segeval reads. Export it again, as a GeoTIFF."
+                ) from None
             raise InputError(
-                f"{self.files.name}: it cannot be read as a raster ({cause}). If it is torn or damaged, write it "
-                "again; the formats are GeoTIFF, VRT, PNG, TIFF, .npy and Zarr."
+                f"{self.files.name}: it cannot be read as a raster ({cause}). If it is torn or damaged, write it again."
             ) from None
         finally:
             if self.opener and self.opener.failure:

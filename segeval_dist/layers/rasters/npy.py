@@ -1,11 +1,11 @@
-"""A NumPy `.npy` file."""
+"""NumPy's `.npy` and `.npz` files."""
 
 import io
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from tokenize import TokenError
-from typing import Literal
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -14,10 +14,15 @@ from segeval_dist.campaign import LayerSpec
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.rasters.planes import Plane, choose_plane
-from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader
+from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader, refuse_large_chunk
+from segeval_dist.layers.rasters.variables import Variable, choose_variable
+from segeval_dist.layers.request import Request
+from segeval_dist.layers.stores.archive import ArchiveStore
 from segeval_dist.layers.stores.local import LocalStore
 from segeval_dist.layers.stores.store import Span, Store, Stored, StoredFile
 from segeval_dist.window import Window
+
+_MOST_HEADER_BYTES = 1 << 14
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,11 +39,19 @@ class NpyRaster(Raster):
             load = self._map
             self.store.confirm(self.file)
             stack.callback(self.store.confirm, self.file)
+        elif isinstance(self.store, ArchiveStore):
+            load = self._inflate
         loaded = self.plane.arrange(load(self.plane.slices(window)))
         return lambda part: Pixels(loaded[..., *part.within(window).slices])
 
     def _map(self, slices: tuple[slice, ...]) -> Array:
         return np.asarray(np.memmap(self.name, self.dtype, "r", self.start, self.plane.shape, self.order)[slices])
+
+    def _inflate(self, slices: tuple[slice, ...]) -> Array:
+        """A compressed array can only be decoded from its start."""
+        (content,) = self.store.read([Span.whole(self.file)])
+        values = np.frombuffer(content, self.dtype, prod(self.plane.shape), self.start)
+        return values.reshape(self.plane.shape, order=self.order)[slices]
 
     def _fetch(self, slices: tuple[slice, ...]) -> Array:
         """One request for each plane or band, holding the window's whole rows."""
@@ -56,30 +69,68 @@ class NpyRaster(Raster):
         return values.T if self.order == "F" else values
 
 
-def open_npy(store: Store, file: Stored, spec: LayerSpec) -> NpyRaster:
-    name = f"{store.root}/{file.key}"
-    with io.BufferedReader(StoredFile(store, file)) as stream:
-        try:
-            first_version = npy_format.read_magic(stream) == (1, 0)
-            read_header = npy_format.read_array_header_1_0 if first_version else npy_format.read_array_header_2_0
-            shape, by_column, dtype = read_header(stream)
-        except (ValueError, TypeError, SyntaxError, TokenError) as error:
-            raise InputError(f"{name}: this is not a NumPy file ({error}). Save it with `numpy.save`.") from None
-        start = stream.tell()
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    by_column: bool
+    dtype: np.dtype[Any]
+    size: int  # in bytes
+
+
+def open_npy(request: Request) -> NpyRaster:
+    with io.BufferedReader(StoredFile(request.store, request.file)) as stream:
+        header = _read_header(request.name, stream)
+    return _raster(request.name, request.store, request.file, header, request.array_spec)
+
+
+def open_npz(request: Request) -> NpyRaster:
+    """An array of names beside the map, as Doodler writes one, names the bands of scores."""
+    archive = ArchiveStore.of(request.store, request.file)
+    files = {file.key.removesuffix(".npy"): file for file in archive.listing() if file.key.endswith(".npy")}
+    headers = {}
+    for key, file in files.items():
+        (content,) = archive.read([Span(file, 0, min(file.size, _MOST_HEADER_BYTES))])
+        headers[key] = _read_header(archive.path_of(file), io.BytesIO(content))
+    variables = {key: Variable(header.shape) for key, header in headers.items()}
+    chosen = choose_variable(request.name, variables, request.spec.variable)
+    file, header = files[chosen], headers[chosen]
+    raster = _raster(request.name, archive, file, header, request.array_spec)
+    if (start := archive.start_of(file)) is not None:
+        # An array that is not compressed is read in place.
+        raster = replace(raster, store=request.store, file=request.file, start=start + header.size)
+    else:
+        refuse_large_chunk(request.name, file.size)
+        raster = replace(raster, chunks=raster.shape)
+    for key, other in headers.items():
+        if other.dtype.kind == "U" and other.shape == (raster.bands,):
+            content = archive.read([Span(files[key], other.size, files[key].size)])[0]
+            return replace(raster, band_names=tuple(np.frombuffer(content, other.dtype).tolist()))
+    return raster
+
+
+def _read_header(name: str, stream: IO[bytes]) -> Header:
+    try:
+        is_first_version = npy_format.read_magic(stream) == (1, 0)
+        read_header = npy_format.read_array_header_1_0 if is_first_version else npy_format.read_array_header_2_0
+        return Header(*read_header(stream), stream.tell())
+    except (ValueError, TypeError, SyntaxError, TokenError) as error:
+        raise InputError(f"{name}: this is not a NumPy file ({error}). Save it with `numpy.save`.") from None
+
+
+def _raster(name: str, store: Store, file: Stored, header: Header, spec: LayerSpec) -> NpyRaster:
+    shape, by_column, dtype, start = header
     if not dtype.hasobject and file.size < start + prod(shape) * dtype.itemsize:
         raise InputError(f"{name}: the file is cut short. Write it again, or restore it from a copy.")
     plane = choose_plane(name, shape, dtype, None, spec)
     rows, columns = plane.describe()["shape"]
-    lines = None if isinstance(store, LocalStore) else (rows, 1) if by_column else (1, columns)
-    order: Literal["C", "F"] = "F" if by_column else "C"
+    is_on_disk = isinstance(store.holder if isinstance(store, ArchiveStore) else store, LocalStore)
     return NpyRaster(
         name=name,
         dtype=dtype,
-        chunks=lines,
+        chunks=None if is_on_disk else (rows, 1) if by_column else (1, columns),
         store=store,
         file=file,
         start=start,
-        order=order,
+        order="F" if by_column else "C",
         plane=plane,
         **plane.describe(),
     )

@@ -1,10 +1,11 @@
-"""Masks that an image editor has spoilt: compressed with loss, turned by a tag, or anti-aliased."""
+"""Pictures that an image editor has spoilt: compressed with loss, turned by a tag, or anti-aliased."""
 
 import io
 import struct
 import zlib
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
 
 from segeval_dist.errors import InputError
 from segeval_dist.layers.rasters.census import MASKED, count_values
@@ -12,7 +13,7 @@ from segeval_dist.layers.rasters.raster import Pixels, Raster
 from segeval_dist.layers.stores.store import Span, Store, Stored, StoredFile
 from segeval_dist.window import Window
 
-_ORIENTATION_TAG = 274
+_ORIENTATION_TAG, _GDAL_METADATA_TAG = 274, 42112
 _SAMPLE = (2048, 2048)
 
 BLENDED = (
@@ -31,23 +32,64 @@ def refuse_lossy(name: str, driver: str, structure: Mapping[str, str]) -> None:
         )
 
 
-def refuse_rotated(store: Store, file: Stored, driver: str, png_chunks: Mapping[bytes, bytes]) -> None:
-    """Viewers turn such a picture and most classifiers do not, so which way it was meant cannot be known."""
-    if driver not in ("PNG", "GTiff"):
-        return
+class Tags(NamedTuple):
+    """What GDAL does not tell of a picture."""
+
+    orientation: int = 1
+    gdal_metadata: str = ""
+
+
+def read_tags(store: Store, file: Stored, driver: str) -> Tags:
+    """For a PNG, this also checks that the file is whole."""
     from PIL import Image
 
-    tags = Image.Exif()
-    with io.BufferedReader(StoredFile(store, file)) as stream:
-        if driver == "PNG":
-            tags.load(png_chunks.get(b"eXIf", b""))
-        elif stream.peek(4)[2:4] in (b"*\0", b"\0*"):  # editors do not write BigTIFF
-            tags.load_from_fp(stream)
-        orientation = tags.get(_ORIENTATION_TAG, 1)
-    if orientation in range(2, 9):
+    if driver == "GTiff":
+        return _tiff_tags(store, file)
+    exif = Image.Exif()
+    if driver == "PNG":
+        exif.load(check_png(store, file).get(b"eXIf", b""))
+    elif driver in ("JPEG", "WEBP"):
+        from PIL.JpegImagePlugin import JpegImageFile
+        from PIL.WebPImagePlugin import WebPImageFile
+
+        # `Image.open` would refuse a large mosaic, though no pixel is decoded here.
+        with io.BufferedReader(StoredFile(store, file)) as stream, suppress(SyntaxError, OSError):
+            exif = (JpegImageFile if driver == "JPEG" else WebPImageFile)(stream).getexif()
+    return Tags(exif.get(_ORIENTATION_TAG, 1))
+
+
+def _tiff_tags(store: Store, file: Stored) -> Tags:
+    """Pillow would also read every tile's offset, of which a large mosaic has millions."""
+    with io.BufferedReader(StoredFile(store, file), 1 << 14) as stream:
+        header = stream.read(16)
+        order, is_big = "<" if header[:2] == b"II" else ">", b"+" in header[2:4]
+        # A directory is a count of entries. Each has a tag, a type, a length, and its value or the place of that.
+        place, count, entry = ("Q", "Q", "HHQ8s") if is_big else ("I", "H", "HHI4s")
+        try:
+            stream.seek(struct.unpack_from(order + place, header, struct.calcsize(place))[0])
+            (entries,) = struct.unpack(order + count, stream.read(struct.calcsize(count)))
+            directory = stream.read(min(entries, 1 << 16) * struct.calcsize(order + entry))
+            found = {tag: (length, value) for tag, _, length, value in struct.iter_unpack(order + entry, directory)}
+        except struct.error:
+            return Tags()
+        tags = Tags()
+        if _ORIENTATION_TAG in found:
+            tags = Tags(struct.unpack_from(f"{order}H", found[_ORIENTATION_TAG][1])[0])
+        if _GDAL_METADATA_TAG in found:
+            length, value = found[_GDAL_METADATA_TAG]
+            stream.seek(struct.unpack(order + place, value)[0])
+            text = stream.read(min(length, file.size)).decode(errors="replace")
+            tags = tags._replace(gdal_metadata=text.rstrip("\0"))
+        return tags
+
+
+def refuse_rotated(name: str, tags: Tags) -> None:
+    """Viewers turn such a picture and most classifiers do not, so which way it was meant cannot be known."""
+    if tags.orientation in range(2, 9):
         raise InputError(
-            f"{store.root}/{file.key}: its EXIF orientation ({orientation}) asks viewers to rotate or mirror it, so "
-            "what was drawn is not what is stored. Save it again with the rotation applied to the pixels."
+            f"{name}: its EXIF orientation ({tags.orientation}) asks viewers to rotate or mirror it, so what people "
+            "see is not what programs read. Save it again with the rotation applied to the pixels, and turn any layer "
+            "that was made from the stored pixels in the same way."
         )
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
 from math import prod
@@ -36,6 +36,7 @@ def native_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 class Pixels(NamedTuple):
     values: Array  # rows × columns, or bands × rows × columns
     valid: Array | None = None  # rows × columns of booleans, where some may be masked
+    disputed: Array | None = None  # likewise, where some are masked because a layer's tiles disagree
 
     def part(self, window: Window) -> "Pixels":
         return Pixels(self.values[..., *window.slices], None if self.valid is None else self.valid[window.slices])
@@ -51,6 +52,27 @@ class Pixels(NamedTuple):
         split = masked(numbered, mask._replace(codes=mask.codes.astype(np.int32)), False)
         return split._replace(codes=values[split.codes - 1]), split.codes != 0
 
+
+class Packing(NamedTuple):
+    """How a file's stored numbers stand for its values."""
+
+    # One for all bands, or one for each.
+    scales: tuple[float, ...] = (1,)
+    offsets: tuple[float, ...] = (0,)
+    valid: tuple[float, ...] = (-np.inf, np.inf)  # the lowest and highest stored number that is a value
+    kind: str | None = None  # "u" or "i", where whole numbers are to be read without or with a sign
+    is_boolean: bool = False
+    is_stated: bool = False  # by the user, so that even a scale of 1 makes floats
+
+    @property
+    def is_scaled(self) -> bool:
+        return self.is_stated or any(scale != 1 for scale in self.scales) or any(self.offsets)
+
+
+_NOT_PACKED = Packing()
+
+# The name that a file gives to each of its values.
+ValueNames = Mapping[int | float, str]
 
 # Gives a window's pixels. They may lie in a reused buffer, so they are valid only until the next read.
 Reader = Callable[[Window], Pixels]
@@ -70,6 +92,10 @@ class Raster(ABC):
     colours: tuple[int, ...] = ()  # of a palette's entries, as 0xRRGGBB
     greys: tuple[int, ...] = ()  # what the few values of a 1-, 2- or 4-bit picture look like, from 0 to 255
     is_picture: bool = False  # from a format that people paint in
+    is_turned: bool = False  # the file stores its rows from the bottom up, but they are read from the top down
+    packing: Packing = _NOT_PACKED  # which `packing.unpack` has yet to apply
+    value_names: tuple[ValueNames, ...] = ()  # an attribute table may have several columns of them
+    band_names: tuple[str, ...] = ()
 
     @abstractmethod
     def reader(self, window: Window, stack: ExitStack) -> Reader:
@@ -79,6 +105,11 @@ class Raster(ABC):
     def reads_ahead(self) -> bool:
         """Whether making a reader only starts its requests, and so is best done early."""
         return False
+
+    @property
+    def tile_layers(self) -> tuple[Any, ...]:
+        """The layers that it joins, if it is made of tiles."""
+        return ()
 
     def cut(self, window: Window) -> Self:
         """A copy that holds only what this window needs, to be sent to a worker."""
@@ -90,6 +121,14 @@ class Raster(ABC):
     def is_unwritten(self, window: Window) -> bool:
         """Whether it is known without reading that the window holds only the fill value."""
         return False
+
+    def stored_value(self, value: int | float) -> int | float:
+        """The number in the file that stands for a value, which is how `nodata` names it."""
+        return value
+
+    def as_four_bytes(self) -> "Raster | None":
+        """Its four 8-bit bands as they are stored, if the last of them is taken for alpha."""
+        return self if self.is_colour and self.bands == 4 and self.dtype == np.uint8 else None
 
     def facts(self) -> dict[str, Any]:
         """What the result records about it."""
@@ -120,6 +159,9 @@ class Derived(Raster):
 
     def confirm(self) -> None:
         self.source.confirm()
+
+    def stored_value(self, value: int | float) -> int | float:
+        return self.source.stored_value(value)
 
     def facts(self) -> dict[str, Any]:
         return self.source.facts()

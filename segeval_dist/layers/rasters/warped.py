@@ -84,7 +84,7 @@ class WarpedRaster(Derived):
                 self._sample(rows, columns, quarter, values, valid)
         elif needed.area:
             with ExitStack() as stack:
-                stored, stored_valid = self.source.reader(needed, stack)(needed)
+                stored, stored_valid, _ = self.source.reader(needed, stack)(needed)
                 bits = f"u{self.dtype.itemsize}"
                 stored = np.ascontiguousarray(stored, self.dtype).view(bits).reshape(-1, *needed.shape)
                 for band, sampled in zip(stored, values.view(bits), strict=True):

@@ -53,6 +53,9 @@ class S3Store(Store):
             for entry in page.get("Contents", [])
         ]
 
+    def files_starting(self, start: str) -> list[Stored]:
+        return self.starting_with(start, Delimiter="/")
+
     def children(self) -> list[str]:
         skipped, names = len(self._locate("")[1]), set()
         for page in self._pages("", Delimiter="/"):

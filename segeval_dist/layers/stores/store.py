@@ -12,6 +12,9 @@ from segeval_dist.errors import RunError
 
 Answer = TypeVar("Answer")
 
+# A large file of one of these formats is another layer, whatever its name.
+_NEVER_SIDE_FILES = (".tif", ".tiff", ".png", ".nc", ".gpkg", ".zip", ".npy", ".npz")
+
 
 class Stored(NamedTuple):
     key: str
@@ -92,6 +95,20 @@ class Store(ABC):
 
     @abstractmethod
     def remove(self, keys: Sequence[str]) -> None: ...
+
+    def path_of(self, file: Stored) -> str:
+        return f"{self.root}/{file.key}"
+
+    def files_starting(self, start: str) -> list[Stored]:
+        """The files in the root itself whose names start so."""
+        found = (self.find(name) for name in self.children() if name.startswith(start))
+        return [file for file in found if file is not None]
+
+    def with_side_files(self, file: Stored) -> tuple[Stored, ...]:
+        """A file and those that differ from it only in their ending, such as a shapefile's table."""
+        stem = file.key.rpartition(".")[0]
+        others = (other for other in self.files_starting(f"{stem}." if stem else file.key) if other.key != file.key)
+        return file, *(other for other in others if not other.key.lower().endswith(_NEVER_SIDE_FILES))
 
     def below(self, key: str) -> Self:
         return replace(self, root=f"{self.root}/{key}")

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,15 @@ from segeval_dist.campaign import LayerSpec
 from segeval_dist.campaign.fields import stored
 from segeval_dist.errors import InputError, suggest
 from segeval_dist.kernels.jit import Array
+from segeval_dist.layers.geo import same_crs
 from segeval_dist.layers.legends import Meanings
+from segeval_dist.layers.spelling import Spellings, are_different_codes, by_folded
 from segeval_dist.values import Value, counts_text, folded, value_text
+
+_FORMATS_OWN_FIELDS = {
+    *("id", "fid", "objectid", "gml_id", "shape_length", "shape_leng", "shape_area"),
+    *("tessellate", "extrude", "visibility", "draworder", "altitudemode"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +34,10 @@ class Features:
     coordinates: Array
     owners: Array  # the feature of each
     fields: Mapping[str, Sequence[Any]]
-    numbers: Sequence[int]  # by which its owner finds a feature
+    numbers: Sequence[int | str]  # by which its owner finds a feature
     noun: str = "feature"
     repaired: int = 0
+    axes: tuple[str, str] | None = None  # the columns of a table that hold x and y
 
     def values(self, field: str | None) -> list[Value | None]:
         """A field's values, with None for an empty one."""
@@ -40,9 +49,15 @@ class Features:
         }
         return [known.get(value) for value in column]
 
+    @property
+    def telling_fields(self) -> list[str]:
+        """Those that could hold a class: neither what a format adds by itself, nor empty beside one that is not."""
+        names = [name for name in self.fields if name.lower() not in _FORMATS_OWN_FIELDS]
+        return [name for name in names if any(value not in (None, "") for value in self.fields[name])] or names
+
     def field_named(self, field: str | None) -> str:
         if field is None:
-            candidates = [name for name in self.fields if name.lower() not in ("id", "fid", "objectid")]
+            candidates = self.telling_fields
             if len(candidates) == 1:
                 return candidates[0]
             fields = ", ".join(self.fields) or "none; add one"
@@ -56,37 +71,82 @@ class Features:
         raise InputError(f"{self.name}: there is no field '{field}'. {suggest(field, self.fields)}")
 
 
+def join_features(name: str, parts: Sequence[Features], classes: Sequence[str] | None) -> Features:
+    """Several files as one. With `classes`, each file is all of one class."""
+    filled = [part for part in parts if len(part.owners)] or parts[:1]
+    for part in filled:
+        if (
+            part.is_points != filled[0].is_points
+            or not same_crs(part.crs, filled[0].crs)
+            or (not part.crs) != (not filled[0].crs)
+        ):
+            raise InputError(
+                f"{name}: {part.name} and {filled[0].name} differ in their CRS, or are not both polygons or both "
+                "points. Export them alike."
+            )
+    counts = [len(part.numbers) for part in parts]
+    if classes is None:
+        shared = [field for field in filled[0].fields if all(field in part.fields for part in filled)]
+        columns = {field: [part.fields.get(field, [None] * len(part.numbers)) for part in parts] for field in shared}
+    else:
+        columns = {"class": [[name] * count for name, count in zip(classes, counts, strict=True)]}
+    firsts = np.cumsum([0, *counts])
+    return replace(
+        filled[0],
+        name=name,
+        coordinates=np.concatenate([part.coordinates for part in filled]),
+        owners=np.concatenate([part.owners + first for part, first in zip(parts, firsts, strict=False)]),
+        fields={field: list(chain.from_iterable(column)) for field, column in columns.items()},
+        numbers=[f"{number} of {part.name.rpartition('/')[2]}" for part in parts for number in part.numbers],
+        repaired=sum(part.repaired for part in parts),
+    )
+
+
 def translate(features: Features, spec: LayerSpec, meanings: Meanings) -> tuple[Array, Array]:
     """Each feature's code, 0 where it has none, and the palette of those codes."""
     values = features.values(spec.field) if len(features.numbers) else []
-    absent = {None, *map(folded, spec.nodata or ())}
-    found = Counter({v: count for v, count in Counter(values).items() if v is not None and folded(v) not in absent})
-    table, palette = _open_table(features, found) if meanings.codes is None else _table(features, found, meanings)
+    found = Counter(value for value in values if value is not None)
+    if meanings.codes is None:
+        absent = set(map(folded, spec.nodata or ()))
+        found = Counter({value: count for value, count in found.items() if folded(value) not in absent})
+        table, palette = _open_table(features, found)
+    else:
+        table, palette = _table(features, found, meanings, spec.nodata or ()), meanings.palette
     if strays := [value for value in found if value not in table]:
         first = features.numbers[next(at for at, value in enumerate(values) if value in strays)]
         listed = counts_text({value_text(value): found[value] for value in strays})
         accents = "" if listed.isascii() else " If the accents look wrong, name the file's `encoding`, such as cp1252."
+        twins = [(value, other) for value in strays[:100] for other in found if are_different_codes(value, other)]
+        case = " '{}' and '{}' differ only by case, as two sediment codes may.".format(*twins[0]) if twins else ""
         raise InputError(
             f"{features.name}: the field '{features.field_named(spec.field)}' has values that are not in the legend, "
             f"first in {features.noun} {first}: {listed}. Give each a {meanings.subject} in the layer's `classes`, or "
-            f"list it in `nodata` if it means none.{accents}"
+            f"list it in `nodata` if it means none.{case}{accents}"
         )
     return np.array([table.get(value, 0) for value in values], np.int32), palette
 
 
-def _table(features: Features, found: Counter[Value], meanings: Meanings) -> tuple[dict[Value | None, int], Array]:
-    codes = {folded(value): code or 0 for value, code in (meanings.codes or {}).items()}
+def _table(
+    features: Features, found: Counter[Value], meanings: Meanings, nodata: Sequence[Value]
+) -> dict[Value | None, int]:
+    """The code of each value that the legend allows."""
+    entries = [(value, code or 0) for value, code in (meanings.codes or {}).items()]
+    legend = Spellings([*entries, *((stored(name), code) for name, code in meanings.names.items())])
+    absent, spellings = Spellings((value, 0) for value in nodata), by_folded(found)
     table: dict[Value | None, int] = {}
     for value in found:
-        readings = {code for name, code in meanings.names.items() if folded(stored(name)) == folded(value)}
-        readings |= {codes[folded(value)]} if folded(value) in codes else set()
+        exactly = next((known for known in (absent, legend) if known.has_exactly(value)), None)
+        if exactly is None and any(are_different_codes(value, other) for other in spellings[folded(value)]):
+            continue
+        readings = exactly.meanings(value) if exactly else absent.meanings(value) or legend.meanings(value)
         if len(readings) > 1:
             raise InputError(
                 f"{features.name}: the value {value_text(value)} is the name or code of more than one "
                 f"{meanings.subject}. Give the layer its own `classes`."
             )
-        table |= dict.fromkeys([value] * len(readings), max(readings, default=0))
-    return table, meanings.palette
+        if readings:
+            table[value] = min(readings)
+    return table
 
 
 def _open_table(features: Features, found: Counter[Value]) -> tuple[dict[Value | None, int], Array]:

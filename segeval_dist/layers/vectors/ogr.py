@@ -1,125 +1,113 @@
-"""GeoPackage, shapefile and GeoJSON, through pyogrio and Shapely."""
+"""Vector files and workbooks, through pyogrio."""
 
 import codecs
-import tempfile
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
 import pyogrio
-import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
+from pyogrio.errors import CRSError, DataLayerError, DataSourceError
 
-from segeval_dist.errors import InputError, suggest
-from segeval_dist.kernels.jit import Array
-from segeval_dist.layers.stores.s3 import S3Store
-from segeval_dist.layers.stores.store import Span, Store, Stored
+from segeval_dist.errors import InputError
+from segeval_dist.layers.geo import is_in_degrees, stated_crs
+from segeval_dist.layers.geopackage import choose_layer
+from segeval_dist.layers.request import Request
+from segeval_dist.layers.sheets import Row
+from segeval_dist.layers.stores.copies import kept_copies
+from segeval_dist.layers.stores.local import LocalStore
+from segeval_dist.layers.stores.store import Span
 from segeval_dist.layers.vectors.features import Features
+from segeval_dist.layers.vectors.geometry import from_wkb, geometry_of
 
 # GDAL's remarks on rings and measured geometry, both of which are dealt with here.
-warnings.filterwarnings("ignore", message=".*(Non closed ring|winding order|Measured)", module="pyogrio")
-
-_POINT, _POLYGON = shapely.GeometryType.POINT, shapely.GeometryType.POLYGON
+warnings.filterwarnings("ignore", ".*(Non closed ring|winding order|Measured|organizePolygons)", module="pyogrio")
 
 
-def read_features(store: Store, file: Stored, layer: str | None, encoding: str | None) -> Features:
-    name = f"{store.root}/{file.key}"
-    if file.key.lower().endswith(".shp") and file.size >= 28:
-        # GDAL would give the lost features as empty ones. The header counts 16-bit words.
-        (length,) = store.read([Span(file, 24, 28)])
-        if file.size < 2 * int.from_bytes(length):
-            raise InputError(f"{name}: the file is cut short. Export it again, or restore it from a copy.")
-    try:
-        with _on_disk(store, file) as path:
-            layer = _choose_layer(name, path, layer)
-            about, numbers, shapes, columns = pyogrio.raw.read(
-                path,
-                layer=layer,
-                encoding=encoding and codecs.lookup(encoding).name,
-                force_2d=True,
-                return_fids=True,
-                datetime_as_string=True,
-            )
-    except (DataSourceError, DataLayerError, pyogrio.errors.CRSError) as error:
-        cause = str(error).partition("; It might")[0].partition(" Set SHAPE")[0].rstrip(".")
-        raise InputError(f"{name}: it cannot be read as polygons or points ({cause}). Export it again.") from None
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"{name}: its text cannot be read ({error}). Name its `encoding`, such as cp1252.") from None
+def read_features(request: Request) -> Features:
+    name, spec = request.name, request.spec
+    if request.ending == ".shp":
+        _refuse_torn_shapefile(request)
+    with _on_disk(request) as path:
+        about, numbers, contents, columns = pyogrio.raw.read(
+            path,
+            layer=choose_layer(name, spec.layer, _spatial_layers(path)),
+            encoding=spec.encoding and codecs.lookup(spec.encoding).name,
+            force_2d=True,
+            return_fids=True,
+            datetime_as_string=True,
+        )
     fields = {str(field): column.tolist() for field, column in zip(about["fields"], columns, strict=True)}
     crs = None if "Undefined" in (about["crs"] or "")[:40] else about["crs"]
-    geometry = _geometry(name, shapely.from_wkb(shapes, on_invalid="fix"))
+    in_degrees = is_in_degrees(stated_crs(name, spec.crs) or crs)
+    geometry = geometry_of(name, *from_wkb(name, contents, numbers), in_degrees)
     return Features(name=name, crs=crs, fields=fields, numbers=numbers.tolist(), **geometry)
 
 
-def layer_names(store: Store, file: Stored) -> list[str]:
-    with _on_disk(store, file) as path:
+def layer_names(request: Request) -> list[str]:
+    with _on_disk(request) as path:
         return _spatial_layers(path)
 
 
+def read_columns(request: Request) -> dict[str, list[Any]]:
+    """A table without shapes."""
+    with _on_disk(request) as path:
+        about, _, _, columns = pyogrio.raw.read(path, read_geometry=False)
+    return {str(field): column.tolist() for field, column in zip(about["fields"], columns, strict=True)}
+
+
+def read_sheets(request: Request) -> dict[str, list[Row]]:
+    """Each sheet of a workbook, with its cells as text and its rows numbered as Excel shows them."""
+    sheets = {}
+    with _on_disk(request) as path:
+        for sheet, _ in pyogrio.list_layers(path):
+            about, numbers, _, columns = pyogrio.raw.read(
+                path, layer=sheet, return_fids=True, HEADERS="DISABLE", FIELD_TYPES="STRING"
+            )
+            rows = ([(cell or "").strip() for cell in cells] for cells in zip(*columns, strict=True))
+            numbered_rows = list(zip(numbers.tolist(), rows, strict=False))
+            # In a workbook of several sheets, GDAL may take the first row for the names of the fields all the same.
+            header = ["" if re.fullmatch(r"Field\d+", field) else field.strip() for field in about["fields"]]
+            sheets[str(sheet)] = [(1, header), *numbered_rows] if any(header) else numbered_rows
+    return sheets
+
+
+def _refuse_torn_shapefile(request: Request) -> None:
+    """GDAL would give the lost features as empty ones. The header counts 16-bit words."""
+    if request.file.size >= 28:
+        (length,) = request.store.read([Span(request.file, 24, 28)])
+        if request.file.size < 2 * int.from_bytes(length):
+            raise InputError(f"{request.name}: the file is cut short. Export it again, or restore it from a copy.")
+
+
 @contextmanager
-def _on_disk(store: Store, file: Stored) -> Iterator[str]:
-    """From S3, a copy of the file and of those that go with it, such as a shapefile's table."""
-    if not isinstance(store, S3Store):
-        yield f"{store.root}/{file.key}"
-        return
-    key = PurePosixPath(file.key)
-    files = store.starting_with(f"{key.stem}." if key.suffix.lower() == ".shp" else file.key, Delimiter="/")
-    with tempfile.TemporaryDirectory() as folder:
-        for found, content in zip(files, store.read([Span.whole(found) for found in files]), strict=True):
-            Path(folder, found.key).write_bytes(content)
-        yield f"{folder}/{file.key}"
+def _on_disk(request: Request) -> Iterator[str]:
+    """A path that pyogrio can read. Its errors become ours."""
+    name, store = request.name, request.store
+    path = name
+    # pyogrio takes a "!" for the end of an archive's name, and would open some other file.
+    if not isinstance(store, LocalStore) or "!" in name:
+        if request.found is None:
+            files = tuple(file._replace(key=f"{request.key}/{file.key}") for file in store.below(request.key).listing())
+        else:
+            files = store.with_side_files(request.file)
+        copies = kept_copies(store, files)
+        path = str(copies.path_of(request.key))
+    try:
+        yield path
+    except (DataSourceError, DataLayerError, CRSError) as error:
+        if "not recognized as" in str(error) and request.ending in (".json", ".zip"):
+            raise InputError(
+                f"{name}: segeval does not read this format. It reads JSON only if it is GeoJSON, and a zip file only "
+                "if it holds Zarr, a shapefile or a geodatabase. Export it as one of those, or as a mask."
+            ) from None
+        cause = str(error).partition("; It might")[0].partition(" Set SHAPE")[0].rstrip(".").replace(path, name)
+        raise InputError(f"{name}: it cannot be read as polygons or points ({cause}). Export it again.") from None
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"{name}: its text cannot be read ({error}). Name its `encoding`, such as cp1252.") from None
 
 
 def _spatial_layers(path: str) -> list[str]:
     # QGIS keeps its styles in a table without geometry.
     return [str(name) for name, geometry in pyogrio.list_layers(path) if geometry is not None]
-
-
-def _choose_layer(name: str, path: str, layer: str | None) -> str:
-    layers = _spatial_layers(path)
-    if layer in layers or (layer is None and len(layers) == 1):
-        return layer or layers[0]
-    if not layers:
-        raise InputError(f"{name}: it holds no polygons or points. Export it again, with its geometry.")
-    raise InputError(f"{name}: choose one of its layers with `layer`. {suggest(layer or '', layers)}")
-
-
-def _geometry(name: str, shapes: Array) -> dict[str, Any]:
-    parts, owners = _simple_parts(shapes, np.arange(len(shapes)))
-    kinds = shapely.get_type_id(parts)
-    if len(parts) and (kinds == _POINT).all():
-        return {"is_points": True, "coordinates": shapely.get_coordinates(parts), "owners": owners}
-    # A repair in a GIS may leave slivers as lines beside a feature's polygons. They have no pixels.
-    if strays := np.setdiff1d(owners[kinds != _POLYGON], owners[kinds == _POLYGON]).size:
-        raise InputError(
-            f"{name}: {strays:,} of its features are lines, or points among polygons. A layer is all polygons or all "
-            "points: close the lines into polygons, or move them to another layer."
-        )
-    parts, owners = parts[kinds == _POLYGON], owners[kinds == _POLYGON]
-    invalid = ~shapely.is_valid(parts)
-    parts[invalid] = shapely.make_valid(parts[invalid], method="structure", keep_collapsed=False)
-    repaired = np.unique(owners[invalid]).size
-    parts, owners = _simple_parts(parts, owners)
-    rings, polygon_of = shapely.get_rings(shapely.orient_polygons(parts), return_index=True)
-    corners, ring_of = shapely.get_coordinates(rings, return_index=True)
-    joined = ring_of[:-1] == ring_of[1:]
-    edges = np.hstack([corners[:-1], corners[1:]])[joined]
-    return {
-        "is_points": False,
-        "coordinates": edges,
-        "owners": owners[polygon_of[ring_of[1:][joined]]],
-        "repaired": repaired,
-    }
-
-
-def _simple_parts(shapes: Array, owners: Array) -> tuple[Array, Array]:
-    """With collections taken apart and empty shapes dropped."""
-    while True:
-        shapes, index = shapely.get_parts(shapes, return_index=True)
-        owners = owners[index]
-        if not (shapely.get_type_id(shapes) > _POLYGON).any():
-            present = ~shapely.is_empty(shapes)
-            return shapes[present], owners[present]

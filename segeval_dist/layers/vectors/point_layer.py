@@ -1,9 +1,11 @@
 """Points as the layer of an expert who labels single pixels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+import numpy as np
 
 from segeval_dist.blocks.labels import Samples
 from segeval_dist.layers.layer import Layer
@@ -18,8 +20,13 @@ class PointLayer(Layer):
 
     def cut(self, window: Window) -> Self:
         rows, columns, _, _ = self.samples
-        inside = (rows >= window.top) & (rows < window.bottom) & (columns >= window.left) & (columns < window.right)
-        return replace(self, samples=Samples(*(column[inside] for column in self.samples)))
+        return replace(self, samples=self.samples.where(window.holds(rows, columns)))
+
+    def count_outside(self, windows: Sequence[Window]) -> int:
+        """The points that are in none of these windows, or 0 if there is no window."""
+        rows, columns, _, _ = self.samples
+        is_inside = np.any([window.holds(rows, columns) for window in windows], axis=0)
+        return int(rows.size - np.count_nonzero(is_inside)) if windows else 0
 
     def reaches(self, window: Window) -> bool:
         return self.may_label(window)

@@ -10,7 +10,7 @@ import numpy as np
 from segeval_dist.blocks.labels import Labels
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import Runs
-from segeval_dist.kernels.scanline import BOTTOM, TOP, crossings, fill
+from segeval_dist.kernels.scanline import BOTTOM, HIGHEST, TOP, crossings, fill
 from segeval_dist.layers.geo import covering
 from segeval_dist.layers.layer import Layer
 from segeval_dist.window import Shape, Window
@@ -79,7 +79,8 @@ class PolygonLayer(Layer):
         """The runs, and the pixels where different codes overlap."""
         near = self.cut(window)
         found = np.sort(crossings(near.edges, window.top, window.left, *window.shape))
-        return fill(found, near.codes.repeat(near.sizes), near.windings, *window.shape, self.blank, self.takes_highest)
+        clash = HIGHEST if self.takes_highest else self.blank
+        return fill(found, near.codes.repeat(near.sizes), near.windings, *window.shape, self.blank, clash)
 
     def overlapping_pixels(self, shape: Shape) -> int:
         """On the whole grid, so that the number does not depend on which blocks are read."""

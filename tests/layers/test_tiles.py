@@ -1,0 +1,234 @@
+"""A map in many files scores as the whole map, and labels that images share count as they should."""
+
+import numpy as np
+import pytest
+import rasterio
+import shapely
+from affine import Affine
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from segeval_dist import Campaign, InputError, evaluate
+from tests.support.formats import NORTH_UP, geotiff, on_grid, outlines, picture, tiles, vector, with_categories
+from tests.support.helpers import assert_close, halves, patches, write_campaign
+
+CLASSES = {1: "a", 2: "b", 3: "c"}
+
+
+def pair(model, expert, block=None, sonar=None, **keys):
+    image = {"predictions": {"m": model}, "experts": {"e": expert}, "sonar": sonar}
+    return evaluate(Campaign(**{"classes": CLASSES} | keys, images={"i": image}), block=block).to_dict()
+
+
+def layer_facts(result, name="m"):
+    return next(layer for layer in result["run"]["inputs"]["i"]["layers"] if layer["name"] == name)
+
+
+def test_4096_tiles_score_as_the_whole_map(tmp_path):
+    rng = np.random.default_rng(0)
+    model, expert = patches(rng, (512, 512), 4, 5) - 1, geotiff(tmp_path / "e.tif", patches(rng, (512, 512), 3, 13))
+    whole = pair(geotiff(tmp_path / "m.tif", model, nodata=0), expert)["models"]
+    folder = tiles(tmp_path / "tiles", model, 8, nodata=0)
+    for block in (None, 96):
+        result = pair(folder, expert, block)
+        assert_close(result["models"], whole)
+        assert layer_facts(result)["files"] == 4096
+
+
+def random_pieces(rng, folder, shape, change=lambda pixels: pixels):
+    """Overlapping tiles with holes and a few pixels that disagree; and each as it lies on the grid."""
+    folder.mkdir()
+    scene, placed = patches(rng, shape, 3, 6), []
+    for number in range(rng.integers(2, 7)):
+        top, left = rng.integers(np.subtract(shape, 5))
+        part = np.s_[top : top + rng.integers(5, 50), left : left + rng.integers(5, 50)]
+        pixels = np.where(rng.random(shape) < 0.05, rng.integers(0, 4, shape), scene * (patches(rng, shape, 4, 9) > 1))
+        placed.append(np.zeros(shape, "u1"))
+        placed[-1][part] = pixels[part]
+        transform = NORTH_UP @ Affine.translation(left, top)
+        geotiff(folder / f"{number}.tif", change(placed[-1][part]), transform, nodata=0)
+    return np.array(placed)
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(0, 2**32))
+def test_overlapping_tiles_against_whole_arrays(tmp_path_factory, seed):
+    rng, folder, shape = np.random.default_rng(seed), tmp_path_factory.mktemp("tiles"), (60, 70)
+    placed = random_pieces(rng, folder / "m", shape)
+    disputed = placed.max(axis=0) > np.where(placed, placed, 9).min(axis=0)
+    joined = geotiff(folder / "m.tif", placed.max(axis=0) * ~disputed, nodata=0)
+    labels = patches(rng, shape, 4, 11) - 1
+    other = geotiff(folder / "e.tif", labels, nodata=0)
+    keys = {"block": int(rng.integers(8, 70)), "tile": 4, "sonar": other, "grid": "sonar", "intervals": False}
+    keys["classes"] = CLASSES if rng.random() < 0.7 else None
+    as_model, as_expert = (
+        pair(folder / "m", other, **keys),
+        pair(other, {"path": folder / "m", "background": None}, **keys),
+    )
+    assert_close(as_model["models"], pair(joined, other, **keys)["models"])
+    assert_close(as_expert["models"], pair(other, {"path": joined, "background": None}, **keys)["models"])
+    assert layer_facts(as_model)["overlapping_pixels"] == (disputed & (labels > 0)).sum()
+    assert layer_facts(as_expert, "e")["overlapping_pixels"] == disputed.sum()
+
+
+def test_tiles_of_probabilities_and_of_the_sonar(tmp_path):
+    rng, shape = np.random.default_rng(1), (60, 70)
+    chances = np.float32([0, 0.1, 0.3, 0.9])
+    placed = random_pieces(rng, tmp_path / "p", shape, chances.take)
+    disputed = (placed == 3).any(axis=0) & np.isin(placed, (1, 2)).any(axis=0)
+    first = np.take_along_axis(placed, (placed > 0).argmax(axis=0)[None], 0)[0]
+    expert, sonar = geotiff(tmp_path / "e.tif", patches(rng, shape, 2, 9)), rng.integers(1, 255, shape, "u1")
+    keys = {"classes": {1: "a", 2: "b"}, "measures": ["confusion", "emeasure", "homogeneity"], "block": 32}
+    joined = {"path": geotiff(tmp_path / "p.tif", chances[first * ~disputed], nodata=0), "probability": "a"}
+    result = pair(joined | {"path": tmp_path / "p"}, expert, sonar=tiles(tmp_path / "s", sonar, 25, margin=2), **keys)
+    assert_close(result["models"], pair(joined, expert, sonar=sonar, **keys)["models"])
+    assert layer_facts(result)["overlapping_pixels"] == disputed.sum() > 0
+
+
+def test_each_tile_keeps_its_own_nodata_names_and_lattice(tmp_path):
+    (folder := tmp_path / "m").mkdir()
+    truth = patches(np.random.default_rng(0), (40, 90), 3, 10)
+    geotiff(folder / "1.tif", np.where(np.arange(40) < 30, truth[:, :40], 255).astype("u1"), nodata=255)
+    with_categories(geotiff(folder / "2.tif", 4 - truth[:, 30:60], NORTH_UP @ Affine.translation(30, 0)), "_cba")
+    fine = NORTH_UP @ Affine.translation(60.1, 0.1) @ Affine.scale(1 / 3)
+    geotiff(folder / "3.tif", truth[:, 60:].repeat(3, 0).repeat(3, 1).astype("f4"), fine)
+    assert pair(folder, geotiff(tmp_path / "e.tif", truth))["models"]["m"]["scores"]["accuracy"] == 1
+
+
+def test_tiles_of_each_image_and_of_grades(tmp_path, score):
+    truth = patches(np.random.default_rng(0), (40, 60), 3, 10)
+    for name in ("x_1", "y_2"):
+        tiles(tmp_path / "maps" / name, truth, 25)
+        tiles(tmp_path / "grades" / name, truth * 0 + 3, 30, margin=4)
+        geotiff(tmp_path / f"{name}_left.tif", truth[:, :30])
+        geotiff(tmp_path / f"{name}_right.tif", truth[:, 30:], NORTH_UP @ Affine.translation(30, 0))
+    expert = {"path": tmp_path / "{image}_*t.tif", "grades": tmp_path / "grades/{image}"}
+    image = {"predictions": {"m": tmp_path / "maps/{image}/*.tif"}, "experts": {"e": expert}}
+    by_image = score(classes=CLASSES, tile=1, images={"each": image})["models"]["m"]["by_image"]
+    assert {name: np.trace(part["confusion"]["weighted"]) for name, part in by_image.items()} == pytest.approx(
+        {"x_1": 800, "y_2": 800}
+    )
+
+
+def test_a_tile_that_changes_outdates_only_its_own_checkpoints(tmp_path, run):
+    truth = patches(np.random.default_rng(0), (256, 256), 3, 10)
+    tiles(tmp_path / "m", truth, 64, margin=1)
+    geotiff(tmp_path / "e.tif", truth, tiled=True, blockxsize=64, blockysize=64)
+    campaign = write_campaign(
+        tmp_path, classes=CLASSES, images={"i": {"predictions": {"m": "m"}, "experts": {"e": "e.tif"}}}
+    )
+    run(campaign, block=64)
+    geotiff(tmp_path / "m/map-0-0.tif", truth[:65, :65] % 3 + 1)
+    for reused in (12, 16):
+        result = run(campaign, block=64)
+        assert (result["run"]["blocks_reused"], layer_facts(result)["overlapping_pixels"]) == (reused, 129)
+
+
+def test_folders_that_are_not_one_map(tmp_path):
+    expert = geotiff(tmp_path / "e.tif", halves(50))
+    (folder := tmp_path / "m").mkdir()
+
+    def refused(path, message):
+        with pytest.raises(InputError, match=message):
+            pair(path, expert)
+
+    refused(folder, "this folder holds no map.*It is empty")
+    refused(folder / "*.tif", "no file matches it")
+    picture(folder / "1.png", halves(5)), picture(folder / "2.png", halves(5))
+    refused(folder, r"1\.png has no coordinates.*\{image\}")
+    geotiff(folder / "3.tif", halves(5))
+    refused(folder, "several formats.*glob")
+    geotiff(tmp_path / "tile.tif", halves(5))
+    refused(tmp_path / "*.tif", r"its tiles include .*e\.tif, which is the expert 'e'")
+
+
+def test_masks_of_classes_that_overlap_or_are_missing(tmp_path, score):
+    for name, columns in {"1-a": np.s_[:60], "1-b": np.s_[50:], "2-b": np.s_[:]}.items():
+        mask = np.zeros((100, 100), "u1")
+        mask[:, columns] = 255
+        picture(tmp_path / f"{name}.png", mask)
+    expert = {"path": {name: tmp_path / f"{{image}}-{name}.png" for name in "ab"}}
+    result = score(classes=CLASSES, images={"each": {"predictions": {"m": halves(50)}, "experts": {"e": expert}}})
+    assert result["models"]["m"]["confusion"]["pixels"][:2] == [[5000, 0, 0, 0], [5000, 9000, 0, 0]]
+    assert result["run"]["inputs"]["1"]["layers"][0]["overlapping_pixels"] == 1000
+
+
+def shared_labels(rng, folder, labels, kind):
+    if kind == "raster":
+        return geotiff(folder / "e.tif", labels, nodata=0)
+    if kind == "polygons":
+        shapes, values = outlines(labels)
+        return vector(folder / "e.gpkg", shapes, c=values)
+    labels *= rng.random(labels.shape) < 0.1
+    points = [on_grid(shapely.Point(column + 0.5, row + 0.5)) for row, column in np.argwhere(labels)]
+    return vector(folder / "e.gpkg", points, c=labels[labels > 0].tolist())
+
+
+@settings(max_examples=30)
+@given(seed=st.integers(0, 2**32), kind=st.sampled_from(["raster", "polygons", "points"]))
+def test_shared_labels_count_wherever_classified_and_else_once(tmp_path_factory, seed, kind):
+    rng, folder, shape = np.random.default_rng(seed), tmp_path_factory.mktemp("shared"), (60, 70)
+    labels = patches(rng, shape, 4, 7) - 1
+    expert, placed = shared_labels(rng, folder, labels, kind), random_pieces(rng, folder / "m", shape)
+    images, maps, on_a_grid = {}, {"m": placed, "n": placed * (patches(rng, shape, 2, 5) == 1)}, np.zeros(shape, bool)
+    for number in range(len(placed)):
+        with rasterio.open(folder / f"m/{number}.tif") as file:
+            column, row = map(round, ~NORTH_UP @ (file.transform.c, file.transform.f))
+            part, transform = np.s_[row : row + file.height, column : column + file.width], file.transform
+        on_a_grid[part] = True
+        second = geotiff(folder / f"n{number}.tif", maps["n"][number][part], transform, nodata=0)
+        images[number] = {"predictions": {"m": folder / f"m/{number}.tif", "n": second}, "experts": {"e": expert}}
+    is_named = kind == "raster" and rng.random() < 0.3
+    campaign = Campaign(classes=CLASSES, tile=4, images=images, grid="e" if is_named else None)
+    result, finer = (evaluate(campaign, block=block).to_dict()["models"] for block in (None, 12))
+    assert_close(finer, result)
+    for model, predicted in maps.items():
+        expected = np.zeros((4, 4), int)
+        np.add.at(expected, (np.broadcast_to(labels, predicted.shape)[predicted > 0], predicted[predicted > 0] - 1), 1)
+        np.add.at(expected, (labels[~predicted.any(axis=0) & (on_a_grid | (kind == "raster"))], 3), 1)
+        assert result[model]["confusion"]["pixels"] == expected[1:].tolist()
+
+
+def two_chunks(folder, expert):
+    """They overlap, and each has nodata where the other has the seabed."""
+    left, right = halves(55)[:, :70].copy(), halves(55)[:, 30:].copy()
+    left[:, 50:], right[:, :20] = 0, 0
+    (
+        geotiff(folder / "1.tif", left, nodata=0),
+        geotiff(folder / "2.tif", right, NORTH_UP @ Affine.translation(30, 0), nodata=0),
+    )
+    images = {name: {"predictions": {"m": f"{name}.tif"}, "experts": expert} for name in "12"}
+    return write_campaign(folder, classes=CLASSES, measures=["confusion", "experts"][: len(expert)], images=images)
+
+
+def test_commands_that_write_campaigns_keep_shared_labels_single(tmp_path, command, score):
+    campaign = two_chunks(tmp_path, {name: geotiff(tmp_path / f"{name}.tif", halves(50)) for name in "ef"})
+    expected = [[5000, 0, 0, 0], [500, 4500, 0, 0]]
+    assert score(campaign)["models"]["m"]["by_expert"]["e"]["confusion"]["pixels"][:2] == expected
+    for name, expert in (("convert", "e"), ("consensus", "consensus")):
+        assert command(name, campaign, "--out", tmp_path / name).returncode == 0
+        result = score(tmp_path / name / "campaign.yaml")
+        assert result["models"]["m"]["by_expert"][expert]["confusion"]["pixels"][:2] == expected
+
+
+def test_a_run_reuses_nothing_that_a_neighbour_has_changed(tmp_path, run):
+    campaign = two_chunks(tmp_path, {"e": geotiff(tmp_path / "e.tif", halves(50))})
+    assert run(campaign)["models"]["m"]["scores"]["coverage"] == 1
+    geotiff(tmp_path / "2.tif", np.zeros((100, 70), "u1"), NORTH_UP @ Affine.translation(30, 0), nodata=0)
+    assert np.sum(run(campaign)["models"]["m"]["confusion"]["pixels"], axis=0).tolist() == [5000, 0, 0, 5000]
+
+
+def test_parts_of_one_picture_that_are_placed_by_offset(tmp_path, score):
+    expert = picture(tmp_path / "e.png", halves(50))
+    parts = {at: {"path": halves(55)[:, at : at + 40], "offset": [0, at]} for at in (0, 40)}
+    result = score(
+        classes=CLASSES,
+        images={at: {"predictions": {"m": part}, "experts": {"e": expert}} for at, part in parts.items()},
+    )
+    assert result["models"]["m"]["confusion"]["pixels"][:2] == [[5000, 0, 0, 0], [500, 2500, 0, 2000]]
+
+
+def test_a_shared_raster_covers_only_the_images_own_ground(tmp_path):
+    expert = {"path": geotiff(tmp_path / "e.tif", halves(50)), "shared": True}
+    result = pair(geotiff(tmp_path / "m.tif", halves(50)[:30, 40:], NORTH_UP @ Affine.translation(40, 0)), expert)
+    assert (result["models"]["m"]["scores"]["accuracy"], result["run"]["inputs"]["i"]["shape"]) == (1, [30, 60])
