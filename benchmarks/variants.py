@@ -71,7 +71,7 @@ def write(root: Path, variant: Variant, scene_side: int = 8192) -> Path:
             zarr.create_array(
                 place / f"{name}.zarr",
                 data=pixels,
-                chunks=tuple(map(min, variant.chunks, pixels.shape)),
+                chunks=tuple(map(min, variant.chunks, pixels.shape, strict=True)),
                 shards=variant.shards,
                 compressors=CODECS[variant.codec],
                 overwrite=True,

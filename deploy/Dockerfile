@@ -1,11 +1,11 @@
 # One image for every role: segeval, Prefect and Dask then agree on their versions.
 # From the root of the clone: docker build --file deploy/Dockerfile --tag segeval .
-FROM python:3.13-slim AS build
+FROM python:3.15-slim AS build
 COPY . /source
 RUN python -m venv /opt/segeval \
     && /opt/segeval/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 
-FROM python:3.13-slim
+FROM python:3.15-slim
 # rasterio's wheel needs libexpat.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libexpat1 \

@@ -24,7 +24,7 @@ def evaluate(
     campaign: Campaign | str | os.PathLike[str],
     *,
     workers: int | None = None,
-    client: "Client | str | None" = None,
+    client: Client | str | None = None,
     block: int | None = None,
     pictures: bool = False,
 ) -> Result:
@@ -53,10 +53,10 @@ class LiveSource:
     scored: Scored
     workers: int | None
     client: Any
-    _exhibitor: "Exhibitor | None" = None
+    _exhibitor: Exhibitor | None = None
 
     @property
-    def exhibitor(self) -> "Exhibitor":
+    def exhibitor(self) -> Exhibitor:
         from segeval_dist.views.exhibiting import Exhibitor
 
         self._exhibitor = self._exhibitor or Exhibitor(self.plan, self.scored)

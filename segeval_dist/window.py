@@ -15,7 +15,7 @@ class Window(NamedTuple):
     right: int
 
     @classmethod
-    def of(cls, shape: Shape) -> "Window":
+    def of(cls, shape: Shape) -> Window:
         return cls(0, 0, *shape)
 
     @property
@@ -30,19 +30,19 @@ class Window(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
-    def shifted(self, rows: int, columns: int) -> "Window":
+    def shifted(self, rows: int, columns: int) -> Window:
         return Window(self.top + rows, self.left + columns, self.bottom + rows, self.right + columns)
 
-    def within(self, outer: "Window") -> "Window":
+    def within(self, outer: Window) -> Window:
         """The same pixels, counted from the corner of `outer`."""
         return self.shifted(-outer.top, -outer.left)
 
-    def overlap(self, other: "Window") -> "Window":
+    def overlap(self, other: Window) -> Window:
         top, left = max(self.top, other.top), max(self.left, other.left)
         bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
         return Window(top, left, max(bottom, top), max(right, left))
 
-    def hull(self, other: "Window") -> "Window":
+    def hull(self, other: Window) -> Window:
         top, left = min(self.top, other.top), min(self.left, other.left)
         return Window(top, left, max(self.bottom, other.bottom), max(self.right, other.right))
 
@@ -50,7 +50,7 @@ class Window(NamedTuple):
         """For arrays of pixels, whether each is in the window."""
         return (rows >= self.top) & (rows < self.bottom) & (columns >= self.left) & (columns < self.right)
 
-    def coarsened(self, cell: Shape) -> "Window":
+    def coarsened(self, cell: Shape) -> Window:
         """The cells of this size that the window touches."""
         rows, columns = cell
         return Window(self.top // rows, self.left // columns, -(-self.bottom // rows), -(-self.right // columns))
@@ -60,11 +60,11 @@ class Window(NamedTuple):
             for column in range(self.left, self.right):
                 yield row, column
 
-    def parts(self, size: Shape) -> Iterator["Window"]:
+    def parts(self, size: Shape) -> Iterator[Window]:
         """Those of `split`, in reading order."""
         return (part for row in self.split(size) for part in row)
 
-    def split(self, size: Shape) -> list[list["Window"]]:
+    def split(self, size: Shape) -> list[list[Window]]:
         """Rows of windows of this size; the last of each row and column may be smaller."""
         rows, columns = size
         return [
@@ -84,7 +84,7 @@ class Cells(NamedTuple):
     scales: tuple[float, float] = (0.0, 0.0)  # a pixel's cell along an axis is its position times this, rounded down
 
     @classmethod
-    def of(cls, shape: Shape, wanted: int, least_side: int) -> "Cells":
+    def of(cls, shape: Shape, wanted: int, least_side: int) -> Cells:
         most = [max(side // least_side, 1) for side in shape]
         short = int(shape[1] < shape[0])
         counts = [0, 0]

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
-from propcache.api import cached_property
 
 from segeval_dist.blocks.labels import Amounts, Labels, Samples
 from segeval_dist.blocks.points import Points

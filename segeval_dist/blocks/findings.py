@@ -19,13 +19,13 @@ class Findings(NamedTuple):
     past_percent: frozenset[LayerKey]  # the probability maps with a value above MOST_PERCENT
 
     @classmethod
-    def of(cls, block: Block) -> "Findings":
+    def of(cls, block: Block) -> Findings:
         disputed = {key: _disputed(block, key, found.disputed) for key, found in block.layers.items() if found.disputed}
         maps = (LayerKey(Role.MODEL, model) for model in block.probability_of)
         return cls(disputed, frozenset(key for key in maps if _passes_percent(block, key)))
 
     @classmethod
-    def total(cls, parts: Iterable["Findings"]) -> "Findings":
+    def total(cls, parts: Iterable[Findings]) -> Findings:
         """Of different blocks."""
         disputed, past_percent = Counter[LayerKey](), frozenset[LayerKey]()
         for part in parts:
@@ -34,7 +34,7 @@ class Findings(NamedTuple):
         return cls(dict(disputed), past_percent)
 
     @classmethod
-    def union(cls, parts: Iterable["Findings"]) -> "Findings":
+    def union(cls, parts: Iterable[Findings]) -> Findings:
         """Of the same blocks, read for different models. Each has counted the experts' layers."""
         disputed, past_percent = dict[LayerKey, int](), frozenset[LayerKey]()
         for part in parts:
@@ -42,7 +42,7 @@ class Findings(NamedTuple):
             past_percent |= part.past_percent
         return cls(disputed, past_percent)
 
-    def about(self, is_wanted: Callable[[LayerKey], bool]) -> "Findings":
+    def about(self, is_wanted: Callable[[LayerKey], bool]) -> Findings:
         disputed = {key: pixels for key, pixels in self.disputed.items() if is_wanted(key)}
         return Findings(disputed, frozenset(filter(is_wanted, self.past_percent)))
 

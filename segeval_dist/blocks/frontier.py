@@ -37,7 +37,7 @@ class Frontier:
     deferred: frozenset[Window] = frozenset()
 
     @classmethod
-    def of(cls, targets: Points, queries: Points, columns: int) -> "Frontier":
+    def of(cls, targets: Points, queries: Points, columns: int) -> Frontier:
         # One row of zeros stands for all until something is recorded.
         return cls(
             targets,
@@ -46,7 +46,7 @@ class Frontier:
         )
 
     @classmethod
-    def merge(cls, parts: Sequence["Frontier"], combine: Combine) -> "Frontier":
+    def merge(cls, parts: Sequence[Frontier], combine: Combine) -> Frontier:
         targets = Points.concatenate([part.targets for part in parts])
         keys = targets.reading_keys()
         order = keys.argsort(kind="stable")
@@ -59,7 +59,7 @@ class Frontier:
         queries = Points.concatenate([part.queries for part in parts])
         return cls(targets[order], ledger, queries.in_reading_order(), deferred)
 
-    def advance(self, frame: Frame, record: Record) -> tuple["Frontier", Array, Array]:
+    def advance(self, frame: Frame, record: Record) -> tuple[Frontier, Array, Array]:
         """Settle what the frame allows. Also return these targets' ledger, and which of them stay open."""
         keep = np.zeros(len(self.targets), np.bool_)
         if not len(self.targets):
@@ -82,7 +82,7 @@ class Frontier:
         kept = np.flatnonzero(keep)
         return Frontier(self.targets[kept], ledger.take(kept, axis=0), queries, deferred), ledger, keep
 
-    def revisit(self, block: "Frontier", frame: Frame, record: Record) -> "Frontier":
+    def revisit(self, block: Frontier, frame: Frame, record: Record) -> Frontier:
         """What to merge into this whole image's frontier for the far queries of a deferred block."""
         queries = block.queries
         if len(block.targets):
@@ -108,7 +108,7 @@ class Frontier:
         matches = self.targets.nearest_to(self.queries, frame.window)
         return matches, certain(matches.rows, matches.columns, matches.distances, frame.unseen)
 
-    def _without_targets(self, frame: Frame) -> "Frontier":
+    def _without_targets(self, frame: Frame) -> Frontier:
         if frame.is_whole:
             return replace(self, queries=Points.none(), deferred=frozenset())
         if _too_many(len(self.queries), frame):

@@ -1,11 +1,10 @@
 """One layer within one block."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
-from propcache.api import cached_property
 
 from segeval_dist.kernels import runs as run_kernels
 from segeval_dist.kernels.jit import Array
@@ -34,14 +33,14 @@ class Sides(NamedTuple):
     right: Array
 
     @classmethod
-    def blank(cls, shape: Shape) -> "Sides":
+    def blank(cls, shape: Shape) -> Sides:
         column, row = (np.array([[length, NONE]]) for length in shape)
         return cls(row, column, row, column)
 
-    def transposed(self) -> "Sides":
+    def transposed(self) -> Sides:
         return Sides(self.left, self.top, self.right, self.bottom)
 
-    def above(self, lower: "Sides") -> "Sides":
+    def above(self, lower: Sides) -> Sides:
         left, right = np.concatenate([self.left, lower.left]), np.concatenate([self.right, lower.right])
         return Sides(self.top, left, lower.bottom, right)
 
@@ -54,7 +53,7 @@ class Samples(NamedTuple):
     values: Array  # as in a palette
     grades: Array
 
-    def where(self, chosen: Array) -> "Samples":
+    def where(self, chosen: Array) -> Samples:
         return Samples(*(column[chosen] for column in self))
 
 
@@ -65,14 +64,14 @@ class Labels:
     # codes, or stored values. Those of an unsigned 64-bit layer wrap around.
     palette: Array
     # Straight from a layer of tiles: the pixels that have no class because its tiles disagree, if there are any.
-    disputed: "Labels | None" = None
+    disputed: Labels | None = None
 
     @classmethod
-    def uniform(cls, shape: Shape, code: int = 0, palette: Array = _NO_LABELS) -> "Labels":
+    def uniform(cls, shape: Shape, code: int = 0, palette: Array = _NO_LABELS) -> Labels:
         return cls(run_kernels.uniform(*shape, np.int32(code)), palette)
 
     @classmethod
-    def rectangle(cls, shape: Shape, window: Window) -> "Labels":
+    def rectangle(cls, shape: Shape, window: Window) -> Labels:
         """The code 1 in the part of a window that lies in the block."""
         window = window.overlap(Window.of(shape))
         if not window.area:
@@ -81,7 +80,7 @@ class Labels:
         return cls(run_kernels.place(inner, 1, window.top, window.left, *shape, 0), numbered(0, 1))
 
     @classmethod
-    def from_lines(cls, first: Array, second: Array, palette: Array | None) -> "Labels":
+    def from_lines(cls, first: Array, second: Array, palette: Array | None) -> Labels:
         """Two lines of equal length, as two rows."""
         both = np.concatenate([first, second])
         if palette is None:
@@ -112,14 +111,14 @@ class Labels:
             return int(run_kernels.lengths(self.runs) @ (self.runs.codes != 0))
         return (self.runs.starts.size - 1) * int(self.runs.ends[-1])
 
-    def within(self, other: "Labels") -> "Labels":
+    def within(self, other: Labels) -> Labels:
         """These labels, only where the other layer has one too."""
         return Labels(run_kernels.masked(self.runs, other.runs, False), self.palette) if other.has_gaps else self
 
-    def outside(self, other: "Labels") -> "Labels":
+    def outside(self, other: Labels) -> Labels:
         return Labels(run_kernels.masked(self.runs, other.runs, True), self.palette)
 
-    def filled(self, where: "Labels", code: int) -> "Labels":
+    def filled(self, where: Labels, code: int) -> Labels:
         """With this code wherever the other layer has a label."""
         runs, old_codes, other_codes = combine(self.runs, where.runs)
         codes = np.where(other_codes, code, old_codes).astype(np.int32)

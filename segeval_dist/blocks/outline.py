@@ -16,13 +16,13 @@ class Outline:
     sides: dict[LayerKey, Sides]  # a layer that is absent is blank
 
     @classmethod
-    def of(cls, block: Block, window: Window) -> "Outline":
+    def of(cls, block: Block, window: Window) -> Outline:
         return cls(
             window,
             {key: labels.sides() for key, labels in block.layers.items() if key.role not in (*LINKS, Role.ZONES)},
         )
 
-    def join(self, other: "Outline", image: Shape, rules: Rules) -> tuple["Outline", Block]:
+    def join(self, other: Outline, image: Shape, rules: Rules) -> tuple[Outline, Block]:
         """The outline of both, where `other` lies below or to the right, and the seam between them."""
         beside = other.window.top == self.window.top
         sides, lines = {}, {}

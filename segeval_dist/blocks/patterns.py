@@ -19,7 +19,7 @@ class Patterns(NamedTuple):
     pixels: Array
 
     @classmethod
-    def of(cls, block: Block) -> "Patterns | None":
+    def of(cls, block: Block) -> Patterns | None:
         drawn = {name: labels for name, labels in block.named(Role.EXPERT).items() if not labels.is_blank}
         if not drawn:
             return None

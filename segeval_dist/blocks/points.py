@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from propcache.api import cached_property
 
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.nearest import Tree, build_tree, search
@@ -28,7 +28,7 @@ class Matches(NamedTuple):
     nearest: Array
     distances: Array
 
-    def queries(self, index: Array) -> "Points":
+    def queries(self, index: Array) -> Points:
         return Points(self.rows[index], self.columns[index], np.zeros(index.size, np.uint8)).in_reading_order()
 
 
@@ -41,21 +41,21 @@ class Points:
     grades: Array
 
     @classmethod
-    def none(cls) -> "Points":
+    def none(cls) -> Points:
         return cls(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.uint8))
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Points"]) -> "Points":
+    def concatenate(cls, parts: Sequence[Points]) -> Points:
         columns = zip(*((part.rows, part.columns, part.grades) for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: Array) -> "Points":
+    def __getitem__(self, index: Array) -> Points:
         return Points(self.rows[index], self.columns[index], self.grades[index])
 
-    def __reduce__(self) -> tuple[type["Points"], tuple[Array, Array, Array]]:
+    def __reduce__(self) -> tuple[type[Points], tuple[Array, Array, Array]]:
         # The sorted copy and the tree are cheaper to build again than to send.
         return Points, (self.rows, self.columns, self.grades)
 
@@ -70,20 +70,20 @@ class Points:
     def _tree(self) -> Tree:
         return build_tree(self._order)
 
-    def in_reading_order(self) -> "Points":
+    def in_reading_order(self) -> Points:
         return self[self.reading_keys().argsort(kind="stable")]
 
     @cached_property
-    def _matches(self) -> WeakKeyDictionary["Points", Matches]:
+    def _matches(self) -> WeakKeyDictionary[Points, Matches]:
         return WeakKeyDictionary()
 
-    def nearest_to(self, queries: "Points", window: Window) -> Matches:
+    def nearest_to(self, queries: Points, window: Window) -> Matches:
         """Match each query with the nearest of these points. Both sets lie in the window."""
         if queries not in self._matches:
             self._matches[queries] = self._search(queries, window)
         return self._matches[queries]
 
-    def _search(self, queries: "Points", window: Window) -> Matches:
+    def _search(self, queries: Points, window: Window) -> Matches:
         is_small = max(window.shape) <= MOST_SIDE
         if not is_small or len(queries) > CROWDED * len(self):
             order, count = queries._order, len(queries)

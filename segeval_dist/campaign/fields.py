@@ -61,7 +61,7 @@ def _weight(value: Any) -> Fraction:
             value = float(value)  # as a fraction, a huge exponent would take for ever
         # A float such as 2/3 stands for the simple fraction, as it does when written in a file.
         weight = Fraction(value).limit_denominator(10**12) if isinstance(value, float) else Fraction(value)
-    except (ValueError, TypeError, ArithmeticError):
+    except ValueError, TypeError, ArithmeticError:
         raise ValueError(f"'{value}' is not a weight. Write a number such as 0.5 or 2/3") from None
     if not 0 < weight <= 1:
         raise ValueError(f"the weight {value} must be above 0 and at most 1")
@@ -72,7 +72,7 @@ def _scale(value: Any) -> float:
     top, _, bottom = str(value).partition("/")
     try:
         scale = float(top) / float(bottom or 1)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         scale = 0
     if not 0 < scale <= 1:
         raise ValueError(f"'{value}' is not a scale. Write a number above 0 and at most 1, such as 0.01 or 1/255")
@@ -88,7 +88,7 @@ def as_plane(value: Any) -> int | dict[str, int] | None:
         if isinstance(value, dict):
             return {str(axis): int(place) for axis, place in value.items()}
         return None if value is None else int(value)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise ValueError("a whole number is needed here, or one for each axis as in {time: 0, z: 3}") from None
 
 

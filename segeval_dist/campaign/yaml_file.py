@@ -41,7 +41,7 @@ class YamlFile:
             ) from None
         except yaml.YAMLError:
             raise InputError(f"{path}: this is not UTF-8 text. Save the campaign file as UTF-8.") from None
-        except (ValueError, TypeError, LookupError, AttributeError):
+        except ValueError, TypeError, LookupError, AttributeError:
             raise InputError(f"{path}: a value does not fit its tag, such as !!int. Remove the tag.") from None
 
     def place_of(self, keys: Keys) -> str:

@@ -44,14 +44,14 @@ def check_out(options: Namespace) -> None:
         check_writable(options.out)
 
 
-def expanded(path: str) -> "Campaign":
+def expanded(path: str) -> Campaign:
     from segeval_dist.campaign import Campaign
     from segeval_dist.layers.patterns import expand
 
     return expand(Campaign.load(path))
 
 
-def starter(options: Namespace) -> "Start":
+def starter(options: Namespace) -> Start:
     from segeval_dist.engine.runners import open_runner
 
     return partial(open_runner, None, options.workers, options.scheduler)

@@ -98,6 +98,6 @@ def consensus(options: Namespace) -> None:
     say(f"Wrote {options.out}. Its campaign.yaml scores the models against the consensus.")
 
 
-def _with_images(path: str, images: list[str] | None) -> tuple["Campaign", list[str]]:
+def _with_images(path: str, images: list[str] | None) -> tuple[Campaign, list[str]]:
     campaign = expanded(path)
     return campaign, campaign.known("image", images or campaign.images, campaign.images)

@@ -70,19 +70,19 @@ def reset_baseline(options: Namespace) -> None:
     say(f"`max_drop` no longer looks at the earlier runs of '{name}'. The next passing run is the new baseline.")
 
 
-def _open() -> "History":
+def _open() -> History:
     from segeval_dist.history import Database, History
 
     return History(Database())
 
 
-def _campaign(recorded: "History", given: str) -> str:
+def _campaign(recorded: History, given: str) -> str:
     from segeval_dist.history.writing import file_text
 
     return recorded.campaign(given, file_text(Path(given)))
 
 
-def _runs(recorded: "History", given: str | None, count: int, scored: bool = True) -> list["Run"]:
+def _runs(recorded: History, given: str | None, count: int, scored: bool = True) -> list[Run]:
     """The run of this number, or else the latest of this campaign or of any, and those before it in its campaign."""
     if given and given.isdecimal() and len(given) < 100:
         found = [recorded.run(int(given))]

@@ -61,7 +61,7 @@ def measures(options: Namespace) -> None:
         print((catalogue_markdown if options.markdown else catalogue_text)(options.families))
 
 
-def _campaign(options: Namespace) -> "Campaign":
+def _campaign(options: Namespace) -> Campaign:
     from segeval_dist.campaign import Campaign
 
     if options.campaign is not None and not any(getattr(options, key) for key in _QUICK):
@@ -85,7 +85,7 @@ def _named(paths: list[str], nodata: list[str] | None) -> dict[str, Any]:
     return {name: {"path": path, "nodata": nodata} for name, path in zip(names, paths, strict=True)}
 
 
-def _show(result: "Result", options: Namespace) -> None:
+def _show(result: Result, options: Namespace) -> None:
     print(result.to_json() if options.json else result, flush=True)
     # A script may take any message for trouble.
     if options.out is not None and sys.stderr.isatty() and (options.out / "report.html").exists():

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from numcodecs import Zstd
 
@@ -22,8 +22,6 @@ _OWN_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{64}\.tally(?P<draft>\.[0-9a-f]{32}
 _DRAFT_SECONDS = 3600
 _CHECKSUM_BYTES = 32
 _RECORD_HOMES = ("segeval_dist.measures", "segeval_dist.blocks", "segeval_dist.window", "segeval_dist.campaign.rules")
-
-Value = TypeVar("Value")
 
 
 def _source_digest() -> str:
@@ -107,7 +105,7 @@ class Checkpoints:
         return Pruned(len(removed), sum(file.size for file in removed), len(kept), sum(file.size for file in kept))
 
 
-def remembered(checkpoints: Checkpoints | None, dependencies: Any, compute: Callable[[], Value]) -> Value:
+def remembered[Value](checkpoints: Checkpoints | None, dependencies: Any, compute: Callable[[], Value]) -> Value:
     if checkpoints is None:
         return compute()
     key = checkpoints.key(dependencies)

@@ -71,7 +71,7 @@ class Cluster:
         self.thread_bytes: int | None = min((limit // threads for limit, threads in limits if limit), default=None)
 
     @contextmanager
-    def tasks(self) -> Iterator["ClusterTasks"]:
+    def tasks(self) -> Iterator[ClusterTasks]:
         tasks = ClusterTasks(self)
         try:
             yield tasks
@@ -81,7 +81,7 @@ class Cluster:
             raise ClusterLost(str(error)) from None
         except KilledWorker:
             raise RunError("A task killed its workers, most often for lack of memory. Try a smaller --block.") from None
-        except (CancelledError, CommClosedError, ClosedClientError):
+        except CancelledError, CommClosedError, ClosedClientError:
             raise ClusterLost(_LOST) from None
         finally:
             tasks.release()

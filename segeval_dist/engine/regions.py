@@ -27,7 +27,7 @@ class Region:
     trouble: str = ""  # why a checkpoint was not written
 
     @classmethod
-    def blank(cls, window: Window) -> "Region":
+    def blank(cls, window: Window) -> Region:
         return cls(Outline(window, {}), {}, 0, Findings.total([]))
 
     @property
@@ -37,7 +37,7 @@ class Region:
 
 def tally_patch(job: Job, patch: Window) -> Region:
     windows = list(patch.parts(job.sizes.block))
-    regions = list(map(partial(_tally_block, job), job.image.blocks(patch, windows, job.rules), windows))
+    regions = list(map(partial(_tally_block, job), job.image.blocks(patch, windows, job.rules), windows, strict=True))
     return join(job, sum(window.top == patch.top for window in windows), *regions)
 
 

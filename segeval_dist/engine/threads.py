@@ -3,17 +3,13 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import TypeVar
 
 from segeval_dist.layers.stores.s3 import dropping_requests
 
 POLL_SECONDS = 1.0
 
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
-
-def map_on_threads(
+def map_on_threads[Item, Answer](
     work: Callable[[Item], Answer],
     items: Sequence[Item],
     at_once: Callable[[], int],
@@ -39,7 +35,9 @@ def map_on_threads(
     return [future.result() for future in futures]
 
 
-def map_while_waiting(work: Callable[[Item], Answer], items: Sequence[Item], threads: int) -> list[Answer]:
+def map_while_waiting[Item, Answer](
+    work: Callable[[Item], Answer], items: Sequence[Item], threads: int
+) -> list[Answer]:
     """On threads from when the work proves to be mostly waiting. Work that holds the GIL is slower on several."""
     answers: list[Answer] = []
     started, computed = time.perf_counter(), time.thread_time()

@@ -138,7 +138,7 @@ def _parse(address: str | None) -> URL:
         return URL.create("sqlite", database=str(made_home() / "history.db"))
     try:
         url = make_url(address)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         url = URL.create("unknown")
     # After a bare @ in a password, the rest of it would be taken for the host, and shown in messages.
     is_plain = address.count("@") < 2 and "@" not in address.partition("?")[2]

@@ -170,7 +170,7 @@ class History:
         result: Json = json.loads(self.result_text(run))
         return result
 
-    def exhibits(self, run: Run) -> "Exhibits":
+    def exhibits(self, run: Run) -> Exhibits:
         """With all its pictures."""
         from segeval_dist.result.exhibits import Exhibits
 

@@ -1,30 +1,29 @@
 """How every kernel is compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Casts for use in kernels. An unsigned index spares Numba's test for a negative one, and a cast constant
 # keeps it from compiling the callee once more for that very value.
 i64, u64, u32 = (cast(Callable[[Any], int], kind) for kind in (np.int64, np.uint64, np.uint32))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     # NumPy's error model drops the test for zero before each division.
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """For a helper of a hot loop."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
 
 
-def reordering(function: Function) -> Function:
+def reordering[Function: Callable[..., Any]](function: Function) -> Function:
     """For a sum that may be added up in any order, and so in vectors."""
     return cast(Function, numba.njit(fastmath={"reassoc"}, error_model="numpy")(function))

@@ -32,7 +32,7 @@ class Examples(NamedTuple):
     masses: Array  # by class: its share of the cell times the certainty, summed over the experts
 
     @classmethod
-    def lowest(cls, parts: Iterable["Examples"], most: int, classes: int) -> "Examples":
+    def lowest(cls, parts: Iterable[Examples], most: int, classes: int) -> Examples:
         kept = cls(np.empty(0), np.empty((0, 3), np.int64), np.empty((0, classes)))
         for part in parts:
             lots, places, masses = (np.concatenate(both) for both in zip(kept, part, strict=True))

@@ -66,7 +66,7 @@ class Georef:
         a, b, c, d, e, f = self.shifted(rows, 0).transform
         return replace(self, transform=(a, -b + 0.0, c, d, -e, f))
 
-    def onto(self, other: "Georef", rows: Any, columns: Any) -> tuple[Array, Array]:
+    def onto(self, other: Georef, rows: Any, columns: Any) -> tuple[Array, Array]:
         """Where positions on this grid lie on the other."""
         return other.to_pixels(*self.to_world(rows, columns), self.crs)
 

@@ -52,7 +52,7 @@ class Layer(ABC):
         assert isinstance(found, Labels)
         return found
 
-    def parts(self) -> Iterator["Layer"]:
+    def parts(self) -> Iterator[Layer]:
         """The layers that it is made of, if any."""
         return iter(())
 

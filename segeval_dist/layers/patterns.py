@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from segeval_dist.campaign import Campaign, ImageSpec, LayerSpec, Places
 from segeval_dist.errors import InputError
@@ -13,7 +13,6 @@ from segeval_dist.layers.stores import store_at
 
 SLOT = "{image}"
 
-Spec = TypeVar("Spec", bound=LayerSpec)
 Matches = dict[str, dict[str, str]]  # by pattern, then by image: the path
 
 
@@ -113,7 +112,7 @@ def _fill(template: ImageSpec, name: str, matches: Matches) -> ImageSpec:
     def path_of(path: Any) -> Any:
         return matches[path].get(name) if _is_pattern(path) else path
 
-    def own(spec: Spec | None) -> Spec | None:
+    def own[Spec: LayerSpec](spec: Spec | None) -> Spec | None:
         if spec is None or not any(map(_is_pattern, spec.paths)):
             return spec
         if not spec.is_by_class:
@@ -123,7 +122,7 @@ def _fill(template: ImageSpec, name: str, matches: Matches) -> ImageSpec:
         is_enough = len(paths) == len(spec.path) if spec.scores else bool(paths)
         return spec.model_copy(update={"path": paths}) if is_enough else None
 
-    def required(spec: Spec | None, owner: str) -> Spec | None:
+    def required[Spec: LayerSpec](spec: Spec | None, owner: str) -> Spec | None:
         if spec is not None and own(spec) is None:
             missing = next(path for path in spec.paths if path_of(path) is None)
             raise InputError(

@@ -30,7 +30,7 @@ class GriddedSource:
     def crs(self) -> str | None:
         return self.georef.crs if self.georef else None
 
-    def following(self, expert: "Source") -> Self:
+    def following(self, expert: Source) -> Self:
         """An expert's further layer lies where the expert does, if it has the same shape and no place of its own."""
         if self.georef or self.offset or not isinstance(expert, GriddedSource) or expert.shape != self.shape:
             return self

@@ -3,16 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Generic, TypeVar
 
 from segeval_dist.values import Value, folded, trimmed
-
-Meaning = TypeVar("Meaning")
 
 _LONGEST_CODE = 4
 
 
-class Spellings(Generic[Meaning]):
+class Spellings[Meaning]:
     """Looks up what a name means. An exact match comes before one that ignores case."""
 
     def __init__(self, entries: Iterable[tuple[Value, Meaning]]) -> None:

@@ -14,7 +14,7 @@ class Masses(NamedTuple):
     conflict: Array  # the mass of the empty set
 
     @classmethod
-    def of(cls, classes: Array) -> "Masses":
+    def of(cls, classes: Array) -> Masses:
         frame = np.maximum(1 - classes.sum(axis=-1), 0)
         return cls(classes, frame, np.zeros_like(frame))
 

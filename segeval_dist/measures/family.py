@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from math import fsum
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -53,9 +53,6 @@ class Tally(ABC):
         raise NotImplementedError
 
 
-AnyTally = TypeVar("AnyTally", bound=Tally)
-
-
 class Needs(Enum):
     """What a tally is made from. The values say so to a user who lacks it."""
 
@@ -65,7 +62,7 @@ class Needs(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Tallier(Generic[AnyTally]):
+class Tallier[AnyTally: Tally]:
     """One kind of tally. Families that share it have it computed once."""
 
     name: str
@@ -85,7 +82,7 @@ class Scope(NamedTuple):
     rules: Rules
     metres: Mapping[str, float]  # the side of a pixel, for the images that have one
 
-    def of(self, tallier: Tallier[AnyTally]) -> Mapping[tuple[str, str], AnyTally]:
+    def of[AnyTally: Tally](self, tallier: Tallier[AnyTally]) -> Mapping[tuple[str, str], AnyTally]:
         return self.tallies.get(tallier.name, {})
 
 

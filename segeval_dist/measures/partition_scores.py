@@ -47,7 +47,7 @@ class PairCounts(NamedTuple):
     in_one_cell: int
 
     @classmethod
-    def of(cls, table: Table) -> "PairCounts":
+    def of(cls, table: Table) -> PairCounts:
         pixels = int(table.counts.sum())
         return cls(pixels * (pixels - 1) // 2, *map(_pairs_within, (*table.totals(), table.counts)))
 

@@ -17,7 +17,7 @@ class Staple(NamedTuple):
     reliability: Array  # by expert, true class and said class: the chance of saying that
 
     @classmethod
-    def fit(cls, patterns: Array, pixels: Array, classes: int) -> "Staple":
+    def fit(cls, patterns: Array, pixels: Array, classes: int) -> Staple:
         """By expectation and maximisation from a plain vote. The priors are the shares of all labels."""
         votes = np.zeros((len(patterns), classes + 1))
         for said in patterns.T:

@@ -62,22 +62,22 @@ class Result:
         if failures := failed(gates):
             raise GateFailed("\n".join(gate_verdict(gates)), failures, self)
 
-    def plot_scores(self) -> "Plot":
+    def plot_scores(self) -> Plot:
         """Each model's scores with their intervals, beside the human ceiling."""
         return self._plot("scores", None, Exhibits())
 
-    def plot_confusion(self, model: str | None = None) -> "Plot":
+    def plot_confusion(self, model: str | None = None) -> Plot:
         """The confusion matrix and the commonest mistakes, of one model or of each."""
         return self._plot("confusion", model, Exhibits())
 
-    def plot_classes(self, model: str | None = None) -> "Plot":
+    def plot_classes(self, model: str | None = None) -> Plot:
         return self._plot("classes", model, Exhibits())
 
-    def plot_errors(self, model: str | None = None) -> "Plot":
+    def plot_errors(self, model: str | None = None) -> Plot:
         """An overview of each image's errors."""
         return self._plot("errors", model, self._exhibits)
 
-    def plot_places(self, model: str | None = None) -> "Plot":
+    def plot_places(self, model: str | None = None) -> Plot:
         """Crops of the worst places."""
         return self._plot("places", model, self._exhibits)
 
@@ -103,7 +103,7 @@ class Result:
         source = self._source or Exhibits()
         return source if isinstance(source, Exhibits) else source.exhibits()
 
-    def _plot(self, part: str, model: str | None, exhibits: Exhibits) -> "Plot":
+    def _plot(self, part: str, model: str | None, exhibits: Exhibits) -> Plot:
         from segeval_dist.result.report.pages import plot
 
         if model is not None and model not in self._document["models"]:

@@ -39,7 +39,7 @@ def parse_schedule(cron: str | None, every: timedelta | None, timezone: str) -> 
         if day := re.match(r"\s*\S+\s+\S+\s+(\d+)\s+(\d+)\s+\*", cron or ""):
             date(2000, int(day[2]), int(day[1]))
         return CronSchedule(cron=cron or "", timezone=timezone)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         mend = "For 02:00 each night, write --cron '0 2 * * *'"
         raise InputError(f"'{cron or every or 0}' is not a schedule. {mend}.") from None
 

@@ -39,7 +39,7 @@ class Overview(NamedTuple):
     limits: painting.Limits | None
 
     @classmethod
-    def unpacked(cls, content: bytes) -> "Overview":
+    def unpacked(cls, content: bytes) -> Overview:
         return cls(*unpack(content, {}))
 
     def sample(self, window: Window, step: int) -> Array:

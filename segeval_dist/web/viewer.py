@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -30,8 +29,6 @@ MAGNIFICATIONS = 4
 # Without an overview, a tile of more pixels than this stays blank.
 MOST_READ_PIXELS = 8192**2
 KEPT_RUNS, KEPT_IMAGES = 4, 8
-
-Answer = TypeVar("Answer")
 
 
 class Recorded:
@@ -162,7 +159,9 @@ class Viewer:
         run = self._history.run(number)
         return self._recorded(number, (run.exhibits, run.overviews))
 
-    def viewing(self, number: int, image: str, look: Callable[[Mosaic], Answer], afresh: bool = False) -> Answer:
+    def viewing[Answer](
+        self, number: int, image: str, look: Callable[[Mosaic], Answer], afresh: bool = False
+    ) -> Answer:
         if afresh:
             self._mosaic.cache_clear()
         try:

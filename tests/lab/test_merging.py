@@ -112,7 +112,7 @@ def test_the_cnns_responses_with_real_weights(weights, tmp_path):
 
     tensors, pixels = load_file(weights), np.random.default_rng(0).random((2 * HALO + 9,) * 2)
     colours = [(pixels - mean) / deviation for mean, deviation in ((0.485, 0.229), (0.456, 0.224), (0.406, 0.225))]
-    convolved = np.array([sum(map(ndimage.correlate, colours, own)) for own in tensors["conv1.weight"]]).T
+    convolved = np.array([sum(map(ndimage.correlate, colours, own, strict=True)) for own in tensors["conv1.weight"]]).T
     normalised = (convolved - tensors["bn1.running_mean"]) / np.sqrt(tensors["bn1.running_var"] + 1e-5)
     expected = np.maximum(normalised * tensors["bn1.weight"] + tensors["bn1.bias"], 0).T[:, HALO:-HALO:2, HALO:-HALO:2]
     assert expected.any(axis=(1, 2)).sum() > 30

@@ -54,7 +54,7 @@ COMPARISONS: dict[str, Callable[[Segment, Segment, Array], float]] = {
 
 def merges(areas: Array, histograms: Array, touching: Array, comparison: str) -> Iterator[Merge]:
     """Until one segment is left. Those that touch no other are merged last."""
-    segments = dict(enumerate(map(Segment, areas.tolist(), histograms)))
+    segments = dict(enumerate(map(Segment, areas.tolist(), histograms, strict=True)))
     shares, bins = Segment(0, histograms.sum(axis=0)).shares, np.arange(histograms.shape[2])
     # A feature that hardly varies must not turn its rounding into a difference.
     deviations = np.sqrt(np.maximum(shares @ bins**2 - (shares @ bins) ** 2, 1))

@@ -64,7 +64,7 @@ class GdalFiles:
         return f"{self.store.root}/{self.key}"
 
     @contextmanager
-    def opened(self, for_pixels: bool = False) -> Iterator["Opened"]:
+    def opened(self, for_pixels: bool = False) -> Iterator[Opened]:
         """With `for_pixels`, the dataset may lack its coordinates."""
         path, opener = self.name, None
         if self.copied:
@@ -154,7 +154,7 @@ class GdalFiles:
 @dataclass
 class Opened:
     files: GdalFiles
-    opener: "_Opener | None"
+    opener: _Opener | None
     dataset: Any = None
 
     @contextmanager

@@ -88,12 +88,12 @@ def _refuse_torn(request: Request, dataset: Any, variables: list[Any]) -> None:
         return
     try:
         content = np.memmap(dataset.filepath(), np.uint8, "r")
-        with netCDF4.Dataset("header", memory=memoryview(content)) as in_memory:  # type: ignore[arg-type]
+        with netCDF4.Dataset("header", memory=memoryview(content)) as in_memory:
             in_memory.set_auto_maskandscale(False)
             for variable in variables:
                 if variable.size and variable.ndim:
                     in_memory[variable.name][(-1,) * variable.ndim]
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         raise InputError(f"{request.name}: the file is cut short. Write it again, or restore it from a copy.") from None
 
 

@@ -38,7 +38,7 @@ class Pixels(NamedTuple):
     valid: Array | None = None  # rows × columns of booleans, where some may be masked
     disputed: Array | None = None  # likewise, where some are masked because a layer's tiles disagree
 
-    def part(self, window: Window) -> "Pixels":
+    def part(self, window: Window) -> Pixels:
         return Pixels(self.values[..., *window.slices], None if self.valid is None else self.valid[window.slices])
 
     def runs(self) -> tuple[Runs, Array | None]:
@@ -126,7 +126,7 @@ class Raster(ABC):
         """The number in the file that stands for a value, which is how `nodata` names it."""
         return value
 
-    def as_four_bytes(self) -> "Raster | None":
+    def as_four_bytes(self) -> Raster | None:
         """Its four 8-bit bands as they are stored, if the last of them is taken for alpha."""
         return self if self.is_colour and self.bands == 4 and self.dtype == np.uint8 else None
 

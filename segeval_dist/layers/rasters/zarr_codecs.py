@@ -10,12 +10,12 @@ import json
 import struct
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Any
 
 import numcodecs
 import numpy as np
-from propcache.api import cached_property
 
 from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.rasters.raster import scratch

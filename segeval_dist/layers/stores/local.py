@@ -23,7 +23,7 @@ class LocalStore(Store):
     def children(self) -> list[str]:
         try:
             return sorted(os.listdir(f"{self.root}/"))  # noqa: PTH208  (only names are wanted)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
         except OSError as error:
             raise _unreadable(error) from None
@@ -31,7 +31,7 @@ class LocalStore(Store):
     def find(self, key: str) -> Stored | None:
         try:
             status = Path(f"{self.root}/{key}").stat()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except OSError as error:
             raise _unreadable(error) from None
@@ -49,7 +49,7 @@ class LocalStore(Store):
     def _document(self, key: str) -> bytes | None:
         try:
             return Path(f"{self.root}/{key}").read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except OSError as error:
             raise _unreadable(error) from None

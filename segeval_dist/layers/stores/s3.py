@@ -8,18 +8,17 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from segeval_dist.campaign.places import Access
 from segeval_dist.errors import ClusterLost, InputError, RunError
-from segeval_dist.layers.stores.store import Answer, Dated, Span, Store, Stored
+from segeval_dist.layers.stores.store import Dated, Span, Store, Stored
 
 CONNECTIONS = 64
 ATTEMPTS = 3
 # A request is given up after this long, plus a second for each 100 kB.
 DEADLINE_SECONDS = 60
 
-Item = TypeVar("Item")
 
 # The work of `soon`, and the requests.
 _queued: set[Future[Any]] = set()
@@ -90,7 +89,7 @@ class S3Store(Store):
     def request(self, span: Span, stack: ExitStack) -> Callable[[], bytes]:
         return self._start(partial(self._get_span, span), stack)
 
-    def soon(self, work: Callable[[], Answer]) -> Callable[[], Answer]:
+    def soon[Answer](self, work: Callable[[], Answer]) -> Callable[[], Answer]:
         _queued.add(future := _waiters().submit(work))
         future.add_done_callback(_queued.discard)
         # Work that has no thread yet is done by the one that needs it, as all of them may be waiting likewise.
@@ -154,15 +153,17 @@ class S3Store(Store):
         bucket, _, name = f"{self.root}/{key}".removeprefix("s3://").partition("/")
         return bucket, posixpath.normpath(f"{name}_")[:-1] if ".." in name.split("/") else name
 
-    def _run_each(self, request: Callable[[Item], Awaitable[Answer]], items: Iterable[Item]) -> list[Answer]:
+    def _run_each[Item, Answer](
+        self, request: Callable[[Item], Awaitable[Answer]], items: Iterable[Item]
+    ) -> list[Answer]:
         with ExitStack() as stack:
             return [answer() for answer in [self._start(partial(request, item), stack) for item in items]]
 
-    def _run(self, request: Callable[[], Awaitable[Answer]]) -> Answer:
+    def _run[Answer](self, request: Callable[[], Awaitable[Answer]]) -> Answer:
         with ExitStack() as stack:
             return self._start(request, stack)()
 
-    def _start(self, request: Callable[[], Awaitable[Answer]], stack: ExitStack) -> Callable[[], Answer]:
+    def _start[Answer](self, request: Callable[[], Awaitable[Answer]], stack: ExitStack) -> Callable[[], Answer]:
         async def in_turn() -> Answer:
             async with file_system.turns:
                 return await request()
@@ -192,7 +193,7 @@ class S3Store(Store):
             source = f"the AWS profile '{self.access.profile}'" if self.access.profile else source
             mend = f"Check {source}, here and on the workers"
             raise InputError(f"{self.root}: access was refused ({error}). {mend}.") from None
-        except (FileNotFoundError, ParamValidationError):
+        except FileNotFoundError, ParamValidationError:
             endpoint = "its `endpoint`" if self.access.endpoint else "AWS_ENDPOINT_URL"
             raise InputError(f"{self.root}: there is no such bucket. Check the path and {endpoint}.") from None
         except Exception as error:

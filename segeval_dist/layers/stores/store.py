@@ -6,11 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 from segeval_dist.errors import RunError
-
-Answer = TypeVar("Answer")
 
 # A large file of one of these formats is another layer, whatever its name.
 _NEVER_SIDE_FILES = (".tif", ".tiff", ".png", ".nc", ".gpkg", ".zip", ".npy", ".npz")
@@ -36,7 +34,7 @@ class Span(NamedTuple):
     stop: int
 
     @classmethod
-    def whole(cls, file: Stored) -> "Span":
+    def whole(cls, file: Stored) -> Span:
         return cls(file, 0, file.size)
 
 
@@ -66,7 +64,7 @@ class Store(ABC):
         with ExitStack() as stack:
             return [answer() for answer in [self.request(span, stack) for span in spans]]
 
-    def soon(self, work: Callable[[], Answer]) -> Callable[[], Answer]:
+    def soon[Answer](self, work: Callable[[], Answer]) -> Callable[[], Answer]:
         """For work that waits on this store. A remote one starts it now, and a local one when it is asked for."""
         return cache(work)
 

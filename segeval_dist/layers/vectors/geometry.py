@@ -24,7 +24,7 @@ def from_wkb(name: str, contents: Array, numbers: Sequence[int]) -> tuple[Array,
     for at in np.flatnonzero(salvaged).tolist():
         try:
             shapes[at] = shapely.GeometryCollection(_salvage(contents[at], 0)[0])
-        except (ValueError, IndexError, struct.error, RecursionError, shapely.errors.ShapelyError):
+        except ValueError, IndexError, struct.error, RecursionError, shapely.errors.ShapelyError:
             raise InputError(f"{name}: the shape of feature {numbers[at]} cannot be read. Draw it again.") from None
     return shapes, salvaged
 
