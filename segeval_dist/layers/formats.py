@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from importlib import import_module
 from pathlib import PurePosixPath
 from typing import Any
 
 from segeval_dist.campaign import LayerSpec
 from segeval_dist.errors import InputError
 from segeval_dist.layers.request import Request
+
+# Each format's library takes up to half a second to import, so the lambdas below put that off until it is used.
+lazy from segeval_dist.layers import geopackage
+lazy from segeval_dist.layers.rasters import gdal, netcdf, npy, zarr_nodes, zarr_opening
+lazy from segeval_dist.layers.vectors import ogr, parquet, tables
 
 
 class Kind(Enum):
@@ -34,11 +38,6 @@ _KEYS = {
 _FOREIGN_KEYS = {kind: sorted(set().union(*_KEYS.values()) - keys) for kind, keys in _KEYS.items()}
 
 
-def _later(module: str, function: str) -> Callable[[Request], Any]:
-    """A function of a module that is imported on first use, as each library takes up to half a second."""
-    return lambda request: getattr(import_module(f"segeval_dist.layers.{module}"), function)(request)
-
-
 @dataclass(frozen=True)
 class Format:
     name: str
@@ -54,16 +53,19 @@ class Format:
     has_any_ending: bool = False
 
 
-_open_gdal = _later("rasters.gdal", "open_gdal")
-_read_features, _vector_layers = _later("vectors.ogr", "read_features"), _later("vectors.ogr", "layer_names")
-
-
 def _raster(name: str, *endings: str, **more: Any) -> Format:
-    return Format(name, Kind.RASTER, endings, _open_gdal, **more)
+    return Format(name, Kind.RASTER, endings, lambda request: gdal.open_gdal(request), **more)
 
 
 def _vector(name: str, *endings: str, **more: Any) -> Format:
-    return Format(name, Kind.VECTOR, endings, _read_features, layers=_vector_layers, **more)
+    return Format(
+        name,
+        Kind.VECTOR,
+        endings,
+        lambda request: ogr.read_features(request),
+        layers=lambda request: ogr.layer_names(request),
+        **more,
+    )
 
 
 def _is_ascii_grid(request: Request) -> bool:
@@ -76,15 +78,15 @@ FORMATS = (
         "Zarr",
         Kind.ARRAY,
         (".zarr",),
-        _later("rasters.zarr_opening", "open_zarr"),
+        lambda request: zarr_opening.open_zarr(request),
         is_folder=True,
     ),
     Format(
         "Zarr",
         Kind.ARRAY,
         (),
-        _later("rasters.zarr_opening", "open_zarr"),
-        recognises=_later("rasters.zarr_nodes", "is_zarr_folder"),
+        lambda request: zarr_opening.open_zarr(request),
+        recognises=lambda request: zarr_nodes.is_zarr_folder(request),
         is_folder=True,
         has_any_ending=True,
     ),
@@ -92,17 +94,17 @@ FORMATS = (
         "zipped Zarr",
         Kind.ARRAY,
         (".zip", ".ozx"),
-        _later("rasters.zarr_opening", "open_zarr"),
-        recognises=_later("rasters.zarr_nodes", "is_zipped_zarr"),
+        lambda request: zarr_opening.open_zarr(request),
+        recognises=lambda request: zarr_nodes.is_zipped_zarr(request),
     ),
     Format(
         "NetCDF",
         Kind.ARRAY,
         (".nc", ".nc4", ".h5", ".hdf5"),
-        _later("rasters.netcdf", "open_netcdf"),
+        lambda request: netcdf.open_netcdf(request),
     ),
-    Format("NumPy", Kind.ARRAY, (".npy",), _later("rasters.npy", "open_npy")),
-    Format("zipped NumPy", Kind.ARRAY, (".npz",), _later("rasters.npy", "open_npz")),
+    Format("NumPy", Kind.ARRAY, (".npy",), lambda request: npy.open_npy(request)),
+    Format("zipped NumPy", Kind.ARRAY, (".npz",), lambda request: npy.open_npz(request)),
     _raster("GeoTIFF", ".tif", ".tiff"),
     _raster("VRT", ".vrt"),
     _raster("PNG", ".png"),
@@ -113,10 +115,16 @@ FORMATS = (
     _raster(
         "GeoPackage raster",
         ".gpkg",
-        recognises=_later("geopackage", "means_raster"),
-        layers=_later("geopackage", "layer_names"),
+        recognises=lambda request: geopackage.means_raster(request),
+        layers=lambda request: geopackage.layer_names(request),
     ),
-    Format("GeoPackage", Kind.VECTOR, (".gpkg",), _read_features, layers=_later("geopackage", "layer_names")),
+    Format(
+        "GeoPackage",
+        Kind.VECTOR,
+        (".gpkg",),
+        lambda request: ogr.read_features(request),
+        layers=lambda request: geopackage.layer_names(request),
+    ),
     _vector("shapefile", ".shp"),
     _vector("GeoJSON", ".geojson", ".json", ".geojsonl"),
     _vector("FlatGeobuf", ".fgb"),
@@ -124,19 +132,19 @@ FORMATS = (
     _vector("GML", ".gml"),
     _vector("file geodatabase", ".gdb", is_folder=True),
     _vector("zipped vector file", ".zip"),
-    Format("GeoParquet", Kind.VECTOR, (".parquet", ".geoparquet"), _later("vectors.parquet", "read_geoparquet")),
-    Format("CSV", Kind.TABLE, (".csv", ".tsv", ".txt"), _later("vectors.tables", "read_csv")),
-    Format("workbook", Kind.TABLE, (".xlsx", ".xlsm", ".ods"), _later("vectors.tables", "read_workbook")),
+    Format("GeoParquet", Kind.VECTOR, (".parquet", ".geoparquet"), lambda request: parquet.read_geoparquet(request)),
+    Format("CSV", Kind.TABLE, (".csv", ".tsv", ".txt"), lambda request: tables.read_csv(request)),
+    Format("workbook", Kind.TABLE, (".xlsx", ".xlsm", ".ods"), lambda request: tables.read_workbook(request)),
     # GDAL would read NetCDF too, but upside down where the coordinates lack CF attributes.
     Format(
         "NetCDF",
         Kind.ARRAY,
         (),
-        _later("rasters.netcdf", "open_netcdf"),
-        recognises=_later("rasters.gdal", "is_netcdf"),
+        lambda request: netcdf.open_netcdf(request),
+        recognises=lambda request: gdal.is_netcdf(request),
         has_any_ending=True,
     ),
-    _raster("GDAL raster", recognises=_later("rasters.gdal", "is_raster"), has_any_ending=True),
+    _raster("GDAL raster", recognises=lambda request: gdal.is_raster(request), has_any_ending=True),
 )
 
 # Text, JSON and zip files lie about for many reasons, so they are layers only where a user names them.
