@@ -6,10 +6,12 @@ Run it as `python -m benchmarks.formats`.
 import warnings
 from argparse import ArgumentParser
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import netCDF4
 import numpy as np
 import pyogrio.raw
 import rasterio
@@ -52,6 +54,21 @@ def write_vrt(path: Path, pixels: np.ndarray) -> None:
     rasterio.shutil.copy(path.with_suffix(".source.tif"), path, driver="VRT")
 
 
+def write_tiles(folder: Path, pixels: np.ndarray, across: int) -> None:
+    folder.mkdir()
+    for tile in Window.of(pixels.shape).parts((len(pixels) // across,) * 2):
+        transform = GRID @ Affine.translation(tile.left, tile.top)
+        write_tiff(folder / f"{tile.top}-{tile.left}.tif", pixels[tile.slices], transform)
+
+
+def write_netcdf(path: Path, pixels: np.ndarray) -> None:
+    with netCDF4.Dataset(path, "w") as file:
+        file.createDimension("y", len(pixels))
+        file.createDimension("x", len(pixels))
+        chunks = (min(1024, len(pixels)),) * 2
+        file.createVariable("map", "u1", ("y", "x"), compression="zlib", chunksizes=chunks)[:] = pixels
+
+
 def write_polygons(path: Path, pixels: np.ndarray) -> None:
     shapes, codes = zip(*features.shapes(pixels, transform=GRID), strict=True)
     # With about as few corners as a person would draw.
@@ -72,6 +89,25 @@ def write_points(path: Path, pixels: np.ndarray) -> None:
 def read_gdal(path: Path, shape: Any = None) -> np.ndarray:
     with rasterio.open(path) as file:
         return file.read(1)
+
+
+def read_tiles(folder: Path, shape: tuple[int, int]) -> np.ndarray:
+    pixels = np.zeros(shape, np.uint8)
+
+    def paste(path: Path) -> None:
+        with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True), rasterio.open(path) as file:
+            left, top = map(round, ~GRID @ (file.transform.c, file.transform.f))
+            pixels[top : top + file.height, left : left + file.width] = file.read(1)
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(paste, folder.glob("*.tif")))
+    return pixels
+
+
+def read_netcdf(path: Path, shape: Any) -> np.ndarray:
+    with netCDF4.Dataset(path) as file:
+        file.set_auto_maskandscale(False)
+        return file["map"][:]
 
 
 def read_warped(path: Path, shape: tuple[int, int]) -> np.ndarray:
@@ -112,6 +148,9 @@ FORMATS = {
     "COG": Format(".tif", partial(write_tiff, driver="COG", overviews="NONE"), read_gdal),
     "COG in another CRS": Format(".tif", write_other_zone, read_warped, needs_grid=True),
     "VRT": Format(".vrt", write_vrt, read_gdal),
+    "16 tiles": Format("", partial(write_tiles, across=4), read_tiles, needs_grid=True),
+    "4,096 tiles": Format("", partial(write_tiles, across=64), read_tiles, needs_grid=True),
+    "NetCDF": Format(".nc", write_netcdf, read_netcdf),
     "PNG, grey": Format(
         ".png", lambda path, pixels: Image.fromarray(pixels).save(path), lambda path, _: np.asarray(Image.open(path))
     ),
@@ -122,6 +161,7 @@ FORMATS = {
         {"classes": {tuple(COLOURS[code].tolist()): name for code, name in CLASSES.items()}},
     ),
     ".npy": Format(".npy", np.save, lambda path, _: np.load(path)),
+    ".npz": Format(".npz", np.savez_compressed, lambda path, _: np.load(path)["arr_0"]),
     "GeoPackage": Format(".gpkg", write_polygons, read_polygons, needs_grid=True),
     "Shapefile": Format(".shp", write_polygons, read_polygons, needs_grid=True),
     "GeoJSON": Format(".geojson", write_polygons, read_polygons, needs_grid=True),

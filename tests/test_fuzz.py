@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from contextlib import suppress
 
 import numpy as np
@@ -16,6 +17,7 @@ from segeval_dist.engine.local import Inline
 from segeval_dist.engine.plan import make_plan
 from segeval_dist.engine.steps import tally_images
 from segeval_dist.lab.audit.rankings import read_rankings
+from tests.support.formats import attribute_table, geotiff, table, with_side_file
 from tests.support.helpers import halves, write_zarr
 
 WORDS = [
@@ -44,6 +46,7 @@ images:
       a: {path: map.npy, grades: map.npy, default_grade: sure}
 """
 POINTS = 'a title\nx;y;class\n1,5;2,5;rock\n"3,25";4;sand\n# note\n6;7;rock\n'
+ANGLES = "Longitude (°W),lat,class\n0°1'3\",47 50.5 N,rock\n00001.50 W,N47:50:30,sand\n"
 RANKINGS = "image,model,application,people\nline,m,1,2.5\nline,n,2,1\n"
 WORLD = "1\n0\n0\n-1\n0.5\n7.5\n"
 
@@ -97,7 +100,15 @@ def folder(tmp_path_factory):
     )
     write_zarr(folder / "3.zarr", pixels, (4, 4), shards=(8, 8), attributes={"transform": [1, 0, 0, 0, -1, 8]})
     write_zarr(folder / "blosc.zarr", pixels, (8, 8), zarr_format=2, compressors={"id": "blosc"})
+    declared = {"flag_values": [1, 2], "flag_meanings": "rock sand", "scale_factor": 1, "valid_range": [0, 9]}
+    declared |= {"spatial:transform": [0.01, 0, -0.04, 0, -0.01, 47.88], "spatial:shape": [8, 8]}
+    write_zarr(folder / "geo.zarr", pixels, (8, 8), attributes=declared | {"proj:code": "EPSG:4326"})
+    shutil.make_archive(folder / "zipped.zarr", "zip", folder / "3.zarr")
+    np.savez_compressed(folder / "map.npz", labels=pixels)
+    table(folder / "points.xlsx", x=[1.5, 6.5], y=[2.5, 7.5], kind=["rock", "sand"])
+    with_side_file(geotiff(folder / "named.tif", pixels), attribute_table(Value=[1, 2], Name=["rock", "sand"]))
     texts = {"campaign.yaml": CAMPAIGN, "points.csv": POINTS, "rankings.csv": RANKINGS, "placed.pgw": WORLD}
+    texts["angles.csv"] = ANGLES
     for name, text in texts.items():
         (folder / name).write_text(text)
     return folder
@@ -117,6 +128,18 @@ READERS = {
         mangled_text,
         lambda folder: against(folder / "map.npy", {"path": folder / "points.csv", "crs": "pixels"}),
     ),
+    "angles.csv": (
+        mangled_text,
+        lambda folder: against(folder / "geo.zarr", {"path": folder / "angles.csv", "crs": "EPSG:4326"}),
+    ),
+    "points.xlsx": (
+        mangled_bytes,
+        lambda folder: against(folder / "map.npy", {"path": folder / "points.xlsx", "crs": "pixels"}),
+    ),
+    "named.tif.aux.xml": (mangled_text, layer("named.tif")),
+    "map.npz": (mangled_bytes, layer("map.npz")),
+    "zipped.zarr.zip": (mangled_bytes, layer("zipped.zarr.zip")),
+    "geo.zarr/zarr.json": (as_json, layer("geo.zarr")),
     "rankings.csv": (mangled_text, lambda folder: read_rankings(folder / "rankings.csv", ["line"], ["m", "n"])),
     "placed.pgw": (mangled_text, layer("placed.png")),
     "map.png": (mangled_bytes, layer("map.png")),

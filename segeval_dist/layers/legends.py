@@ -91,7 +91,8 @@ def as_amounts(raster: Raster, spec: LayerSpec) -> tuple[Raster, Legend]:
     raster, given = _unpacked(as_greys(raster), spec, holds_classes=False)
     if spec.probability and raster.bands:
         raise InputError(f"{raster.name}: a probability map has one band. Choose it with `band`, or save it as grey.")
-    return raster, _open_legend(raster, given, raster.fill)
+    # True and false are both readings, so neither can stand for a missing one.
+    return raster, _open_legend(raster, given, None if raster.dtype.kind == "b" else raster.fill)
 
 
 def _unpacked(raster: Raster, spec: LayerSpec, holds_classes: bool) -> tuple[Raster, list[Number] | None]:

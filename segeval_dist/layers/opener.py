@@ -18,6 +18,7 @@ from segeval_dist.layers.stores import store_at
 from segeval_dist.layers.stores.local import LocalStore
 from segeval_dist.layers.stores.store import Store
 from segeval_dist.layers.vectors.features import Features, join_features
+lazy from segeval_dist.layers.rasters.alike_tiles import AlikeTiles
 
 
 class Tiles(NamedTuple):
@@ -85,20 +86,28 @@ class Opener:
 
     def _open_one(self, entry: Format, request: Request) -> Raster | Features:
         spec = request.spec
-        check_keys(request.name, spec, entry.kind)
         if entry.kind.has_pixels:
-            return _checked(entry.open(request))
+            return self._open_raster(entry, request)
+        check_keys(request.name, spec, entry.kind)
         key = request.name, spec.layer, spec.encoding, spec.x, spec.y, spec.crs
         with self._lock:
             if key not in self._features:
                 self._features[key] = entry.open(request)
             return self._features[key]
 
+    def _open_raster(self, entry: Format, request: Request) -> Raster:
+        check_keys(request.name, request.spec, entry.kind)
+        return _checked(entry.open(request))
+
     def _open_tiles(self, whole: Request, paths: list[str]) -> Opened:
+        alike_tiles = AlikeTiles()
+
         def open_tile(path: str) -> Raster | Features:
             request = self.request(path, whole.spec, whole.wants_labels)
             if (entry := format_of(request)) is None:
                 raise InputError(f"{path}: this is a folder, not a tile. End the glob with a file, as in '*/*.tif'.")
+            if entry.name == "GeoTIFF":
+                return alike_tiles.open(request, partial(self._open_raster, entry))
             return self._open_one(entry, request)
 
         waiting = [whole.store.soon(partial(open_tile, path)) for path in paths]

@@ -1,6 +1,7 @@
 """What the reader of a format is asked to open."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from segeval_dist.campaign import LayerSpec
@@ -21,7 +22,7 @@ class Request:
         """What messages call it."""
         return f"{self.store.root}/{self.key}"
 
-    @property
+    @cached_property
     def ending(self) -> str:
         return PurePosixPath(self.key).suffix.lower()
 

@@ -111,4 +111,6 @@ def _without_affixes(layer: Found) -> Found:
 
 
 def _shared_start(texts: list[str]) -> str:
-    return os.path.commonprefix(texts)  # noqa: RUF071  (by character is what is meant)
+    first, last = min(texts), max(texts)
+    differences = (at for at, pair in enumerate(zip(first, last, strict=False)) if pair[0] != pair[1])
+    return first[: next(differences, len(first))]

@@ -75,6 +75,7 @@ def percent(high=50, low=49):
         lambda path: {"path": geotiff(path / "p.tif", percent(0, 1), scales=[-0.01], offsets=[0.5])},
         lambda path: {"path": write_zarr(path / "p.zarr", percent(), attributes={"scale_factor": 0.01})},
         lambda path: {"path": write_zarr(path / "p.zarr", percent(1, 0), attributes={"dtype": "bool"}), "nodata": []},
+        lambda path: {"path": write_zarr(path / "p.zarr", percent(1, 0) > 0, fill_value=False)},
         lambda _: {"path": data_array(percent(), scale_factor=0.01)},
         lambda _: {"path": percent(), "scale": 0.01},
         lambda _: {"path": percent(1, 0), "scale": 1},

@@ -35,6 +35,25 @@ def test_4096_tiles_score_as_the_whole_map(tmp_path):
         assert layer_facts(result)["files"] == 4096
 
 
+@pytest.mark.parametrize("options", [{}, {"bigtiff": "yes", "endianness": "big"}])
+@pytest.mark.parametrize("anchor", ["Area", "Point"])
+def test_tiles_that_are_alike_but_for_one_thing(tmp_path, anchor, options):
+    scene, paths = patches(np.random.default_rng(1), (20, 120), 3, 4), [tmp_path / f"m/{at}.tif" for at in range(6)]
+    (tmp_path / "m").mkdir()
+    for at, path in enumerate(paths):
+        pixels, transform = scene[:, 20 * at : 20 * at + 20], NORTH_UP @ Affine.translation(20 * at, 0)
+        stored = {3: 4 - pixels, 4: pixels * 2}.get(at, pixels)
+        geotiff(path, stored, transform, nodata=0, **options)
+        with rasterio.open(path, "r+") as file:
+            file.update_tags(AREA_OR_POINT=anchor)
+            file.scales = [0.5 if at == 4 else 1]
+            if at == 5:
+                file.write_mask(True)
+    with_categories(paths[3], ["", "c", "b", "a"])
+    result = pair(tmp_path / "m", geotiff(tmp_path / "e.tif", scene))
+    assert result["models"]["m"]["scores"]["accuracy"] == 1 and layer_facts(result)["placement"] == "aligned"
+
+
 def random_pieces(rng, folder, shape, change=lambda pixels: pixels):
     """Overlapping tiles with holes and a few pixels that disagree; and each as it lies on the grid."""
     folder.mkdir()

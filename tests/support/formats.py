@@ -15,11 +15,19 @@ UTM = "EPSG:32630"
 NORTH_UP = Affine(0.5, 0, 400_000, 0, -0.5, 5_300_000)
 
 
+def quick_gdal():
+    """The tests set AWS keys, for which rasterio would start a slow boto3 session with each file."""
+    return rasterio.Env(session=rasterio.session.DummySession())
+
+
 def geotiff(path, pixels, transform=NORTH_UP, crs=UTM, driver="GTiff", colours=None, mask=None, **options):
     bands = np.asarray(pixels).reshape(-1, *np.shape(pixels)[-2:])
     declared = {key: options.pop(key) for key in ("scales", "offsets", "descriptions") if key in options}
     profile = {"count": len(bands), "height": bands.shape[1], "width": bands.shape[2], "dtype": bands.dtype}
-    with rasterio.open(path, "w", driver=driver, crs=crs, transform=transform, **profile, **options) as file:
+    with (
+        quick_gdal(),
+        rasterio.open(path, "w", driver=driver, crs=crs, transform=transform, **profile, **options) as file,
+    ):
         if colours:
             file.write_colormap(1, colours)
         file.write(bands)

@@ -59,6 +59,11 @@ class GdalFiles:
         is_streamed = file.key.lower().endswith(_STREAMED_ENDINGS) and not has_mapinfo_file
         return cls(store, file.key, table, () if is_streamed else store.with_side_files(file), seen, {stem})
 
+    @classmethod
+    def alone(cls, store: Store, file: Stored) -> Self:
+        """For a GeoTIFF that is known to have no side files."""
+        return cls(store, file.key, seen={file.key: file}, listed={file.key.partition(".")[0]})
+
     @property
     def name(self) -> str:
         return f"{self.store.root}/{self.key}"

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from segeval_dist.errors import InputError
 from segeval_dist.layers.rasters.census import MASKED, count_values
 from segeval_dist.layers.rasters.raster import Pixels, Raster
+from segeval_dist.layers.rasters.tiff_header import read_tiff_header
 from segeval_dist.layers.stores.store import Span, Store, Stored, StoredFile
 from segeval_dist.window import Window
 
@@ -59,28 +60,11 @@ def read_tags(store: Store, file: Stored, driver: str) -> Tags:
 
 
 def _tiff_tags(store: Store, file: Stored) -> Tags:
-    """Pillow would also read every tile's offset, of which a large mosaic has millions."""
-    with io.BufferedReader(StoredFile(store, file), 1 << 14) as stream:
-        header = stream.read(16)
-        order, is_big = "<" if header[:2] == b"II" else ">", b"+" in header[2:4]
-        # A directory is a count of entries. Each has a tag, a type, a length, and its value or the place of that.
-        place, count, entry = ("Q", "Q", "HHQ8s") if is_big else ("I", "H", "HHI4s")
-        try:
-            stream.seek(struct.unpack_from(order + place, header, struct.calcsize(place))[0])
-            (entries,) = struct.unpack(order + count, stream.read(struct.calcsize(count)))
-            directory = stream.read(min(entries, 1 << 16) * struct.calcsize(order + entry))
-            found = {tag: (length, value) for tag, _, length, value in struct.iter_unpack(order + entry, directory)}
-        except struct.error:
-            return Tags()
-        tags = Tags()
-        if _ORIENTATION_TAG in found:
-            tags = Tags(struct.unpack_from(f"{order}H", found[_ORIENTATION_TAG][1])[0])
-        if _GDAL_METADATA_TAG in found:
-            length, value = found[_GDAL_METADATA_TAG]
-            stream.seek(struct.unpack(order + place, value)[0])
-            text = stream.read(min(length, file.size)).decode(errors="replace")
-            tags = tags._replace(gdal_metadata=text.rstrip("\0"))
-        return tags
+    header = read_tiff_header(store, file, (_ORIENTATION_TAG, _GDAL_METADATA_TAG))
+    if header is None:
+        return Tags()
+    orientation = max(header.numbers(_ORIENTATION_TAG, "H"), default=1)
+    return Tags(int(orientation), header.values.get(_GDAL_METADATA_TAG, b"").decode(errors="replace").rstrip("\0"))
 
 
 def refuse_rotated(name: str, tags: Tags) -> None:
