@@ -101,6 +101,16 @@ class Block:
         return labels if elsewhere is None else labels.outside(elsewhere)
 
     @cached_property
+    def panel(self) -> dict[str, Labels]:
+        """Each expert's labels, without the pixels that all models are scored on in another image."""
+        experts = self.named(Role.EXPERT)
+        if not any(key.role is Role.ELSEWHERE for key in self.layers):
+            return experts
+        models = self.named(Role.MODEL)
+        scored = [self.scored_here(labels, model, expert) for expert, labels in experts.items() for model in models]
+        return {expert: labels.outside(reduce(Labels.outside, scored, labels)) for expert, labels in experts.items()}
+
+    @cached_property
     def point_pairs(self) -> list[tuple[PairKey, Samples, Labels]]:
         """Each model's labels, with each expert's points that it is scored on here."""
         pairs = []
@@ -126,9 +136,7 @@ class Block:
     def all_pairs(self) -> dict[PairKey, Pair]:
         """With those of the human ceiling, where it is asked for."""
         pairs, models = dict(self.pairs), self.named(Role.MODEL)
-        for (expert, drawn), (beside, other) in permutations(
-            self.named(Role.EXPERT).items() if self.rules.ceiling else (), 2
-        ):
+        for (expert, drawn), (beside, other) in permutations(self.panel.items() if self.rules.ceiling else (), 2):
             # So that all are scored on the same pixels, those that any model may ignore are left out for all.
             shared = reduce(
                 Labels.within, models.values() if self.rules.ignore_unclassified else (), drawn.within(other)

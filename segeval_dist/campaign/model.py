@@ -82,27 +82,41 @@ class Campaign(Settings):
         """None where it is only called after its file."""
         return self.name if self._is_named else None
 
+    def identity(self, layer: LayerSpec) -> Hashable:
+        """Equal for two layers of files that hold the same values."""
+        files = tuple(self._real_path(path) if isinstance(path, str) else id(path) for path in layer.paths)
+        return files, layer.layer, layer.variable, layer.band, str(layer.plane), layer.field
+
     def is_shared(self, expert: ExpertSpec) -> bool:
-        """Whether an expert's file serves several images, and so need not fit or touch each."""
-        return expert.shared or (expert.is_of_files and self._uses_of_files[tuple(expert.paths)] > 1)
+        """Whether an expert's labels serve several images, and so need not fit or touch each."""
+        return expert.shared or (expert.is_of_files and self._uses_of_files[self.identity(expert)] > 1)
 
     def is_first_to_use(self, image: str, expert: str) -> bool:
         """Whether no earlier image has these labels. With `shared: true`, one outside the campaign may."""
         spec = self.images[image].present_experts[expert]
-        return not spec.shared and (not spec.is_of_files or self._first_users[expert, spec.identity] == image)
+        return not spec.shared and (not spec.is_of_files or self._first_users[expert, self.identity(spec)] == image)
+
+    def _real_path(self, path: str) -> str:
+        if path not in self._real_paths:
+            self._real_paths[path] = self.places.real(path)
+        return self._real_paths[path]
 
     @cached_property
-    def _uses_of_files(self) -> Counter[tuple[str, ...]]:
+    def _real_paths(self) -> dict[str, str]:
+        return {}
+
+    @cached_property
+    def _uses_of_files(self) -> Counter[Hashable]:
         return Counter(
-            paths
+            identity
             for image in self.images.values()
-            for paths in {tuple(expert.paths) for expert in image.present_experts.values() if expert.is_of_files}
+            for identity in {self.identity(expert) for expert in image.present_experts.values() if expert.is_of_files}
         )
 
     @cached_property
     def _first_users(self) -> dict[tuple[str, Hashable], str]:
         return {
-            (expert, spec.identity): name
+            (expert, self.identity(spec)): name
             for name, image in reversed(self.images.items())
             for expert, spec in image.present_experts.items()
             if spec.is_of_files
@@ -114,7 +128,9 @@ class Campaign(Settings):
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         copy = super().model_copy(update=update, deep=deep)
-        for derived in ("models", "_uses_of_files", "_first_users") if update and "images" in update else ():
+        for derived in (
+            ("models", "_real_paths", "_uses_of_files", "_first_users") if update and "images" in update else ()
+        ):
             vars(copy).pop(derived, None)
         return copy
 

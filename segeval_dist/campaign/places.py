@@ -1,5 +1,6 @@
 """Where a campaign's paths lead."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +26,12 @@ class Places:
     def access_to(self, path: str) -> Access:
         holders = [prefix for prefix in self.stores if f"{path}/".startswith(f"{prefix}/")]
         return self.stores[max(holders, key=len)] if holders else Access()
+
+    def real(self, path: str) -> str:
+        """The same for every spelling of a path, and for every link to it."""
+        if "://" in path:
+            return path.rstrip("/")
+        return os.path.realpath(self.folder / os.path.expanduser(path.replace("\\", "/")))  # noqa: PTH111
 
 
 def without_credentials(address: str) -> str:

@@ -1,7 +1,7 @@
 """The keys of an image and its layers."""
 
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
@@ -71,11 +71,6 @@ class LayerSpec(Section):
     @property
     def is_of_files(self) -> bool:
         return all(isinstance(path, str | None) for path in self.paths)
-
-    @property
-    def identity(self) -> Hashable:
-        """Equal for two layers of files that are the same labels."""
-        return tuple(self.paths), self.layer, self.variable, self.band, str(self.plane), self.field
 
     @classmethod
     def _as_mapping(cls, value: Any) -> Any:

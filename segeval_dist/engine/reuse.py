@@ -64,8 +64,8 @@ def image_key(job: Job) -> str:
 
 def share_keys(checkpoints: Checkpoints, job: Job, window: Window) -> dict[Share, str]:
     rules, versions = job.rules, job.image.versions
-    # The ceiling leaves out for all what any model may ignore.
-    together = rules.ceiling and rules.ignore_unclassified
+    # The ceiling leaves out for all what any model may ignore, and what all are scored on in other images.
+    together = rules.ceiling and (rules.ignore_unclassified or bool(job.image.elsewhere))
     shares = [job.subjects] if together else [(subject,) for subject in job.subjects]
     return {share: checkpoints.key(window, _described(job.only(share), versions)) for share in shares}
 

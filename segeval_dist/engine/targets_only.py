@@ -6,11 +6,17 @@ from contextlib import ExitStack
 import numpy as np
 
 from segeval_dist.blocks.block import LayerKey, Role
+from segeval_dist.campaign import Campaign, ExpertSpec
 from segeval_dist.engine.plan import Job, Plan
 from segeval_dist.engine.regions import Region
 from segeval_dist.errors import InputError
-from segeval_dist.layers.layer import AdjustedLayer, Layer
+from segeval_dist.layers.layer import Layer
+from segeval_dist.layers.opener import Opener
+from segeval_dist.layers.opening import open_image
+from segeval_dist.layers.sharing import CededLayer
 from segeval_dist.measures.overlap import DRAWN, Overlap
+from segeval_dist.values import some, value_text
+from segeval_dist.window import Window
 
 
 def refuse_targets_only(plan: Plan, regions: Sequence[Region], classes: Mapping[int, str]) -> None:
@@ -22,13 +28,27 @@ def refuse_targets_only(plan: Plan, regions: Sequence[Region], classes: Mapping[
             return
     for name, job in plan.jobs.items() if drawn else ():
         for expert, spec in plan.campaign.images[name].present_experts.items():
-            if spec.explains_blanks or job.image.gives_points(expert):
+            if job.image.gives_points(expert) or (spec.explains_blanks and not (spec.background and _nulls(spec))):
                 continue
             layer = job.image.layers[LayerKey(Role.EXPERT, expert)]
             # Labels that are another image's to score were not left blank.
-            layer = layer.drawn if isinstance(layer, AdjustedLayer) else layer
-            if _leaves_mapped_ground_blank(job, layer):
-                raise _error(plan, layer, expert, classes[min(drawn)])
+            layer = layer.drawn if isinstance(layer, CededLayer) else layer
+            if _leaves_mapped_ground_blank(job, layer) or _maps_reach_beyond_grid(plan.campaign, name, spec):
+                raise _error(plan, layer, expert, spec, classes[min(drawn)])
+
+
+def _nulls(spec: ExpertSpec) -> list[str]:
+    """The values that the expert's legend leaves out, which no background fills."""
+    return [value_text(value) for value, name in (spec.classes or {}).items() if name is None]
+
+
+def _maps_reach_beyond_grid(campaign: Campaign, name: str, spec: ExpertSpec) -> bool:
+    """A grid may just cover the targets, as when each is drawn on a small chip. A named one is the user's choice."""
+    grid = campaign.images[name].grid or campaign.grid
+    if spec.background or (grid and grid.like):
+        return False
+    placed = open_image(campaign, name, Opener(campaign.places), with_sonar=False)
+    return any(window.overlap(Window.of(placed.image.shape)) != window for window in placed.map_windows)
 
 
 def _leaves_mapped_ground_blank(job: Job, expert: Layer) -> bool:
@@ -43,11 +63,14 @@ def _leaves_mapped_ground_blank(job: Job, expert: Layer) -> bool:
     return False
 
 
-def _error(plan: Plan, layer: Layer, expert: str, target: str) -> InputError:
+def _error(plan: Plan, layer: Layer, expert: str, spec: ExpertSpec, target: str) -> InputError:
     others = [name for name in (plan.campaign.classes or {}).values() if name != target]
     mend = f"write `background: {others[0]}`, or whichever class it is"
     if not others:
         mend = "list that class in the campaign's `classes` and name it as `background`"
+    if nulls := _nulls(spec):
+        instead = f"give {some(nulls)} that class in the layer's `classes`, as no background fills what is null there"
+        mend = instead if spec.background else f"{mend}, and {instead}"
     return InputError(
         f"{layer.name}: the experts used only the class '{target}' and left the rest blank, so no false alarm would "
         f"count. If what '{expert}' left blank is seabed of another class, {mend}. If it is unknown, write "

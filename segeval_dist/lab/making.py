@@ -8,14 +8,15 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 import zarr
 
+from segeval_dist.blocks.block import Role
 from segeval_dist.campaign import Campaign
 from segeval_dist.engine.runners import Runner, run_each
 from segeval_dist.errors import InputError
 from segeval_dist.layers.grid import Grid
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.opener import Opener
-from segeval_dist.layers.opening import open_image
-from segeval_dist.prepare.output import full_paths, write_campaign
+from segeval_dist.layers.opening import open_image, without_other_ground
+from segeval_dist.prepare.output import full_paths, mark_shared, write_campaign
 from segeval_dist.prepare.zarr_writer import create_array
 from segeval_dist.values import Json, file_name
 from segeval_dist.window import Shape, Window
@@ -43,7 +44,8 @@ class Ground(NamedTuple):
 
     @classmethod
     def open(cls, campaign: Campaign, name: str, opener: Opener, with_sonar: bool) -> Self:
-        image, grid, _ = open_image(campaign, name, opener, with_sonar)
+        placed = open_image(campaign, name, opener, with_sonar)
+        image, grid, _ = without_other_ground(campaign, placed, [Role.SONAR if with_sonar else Role.MODEL])
         return cls(image, grid)
 
     @property
@@ -106,7 +108,5 @@ def add_models(campaign: Campaign, ending: str, added: Mapping[str, Mapping[str,
     images = {name: full_paths(campaign.images[name], campaign.places) for name in added}
     for name, entry in images.items():
         entry["predictions"] = entry.get("predictions", {}) | dict(added[name])
-        for expert, spec in campaign.images[name].present_experts.items():
-            # With the training images gone, it might seem to be this image's alone.
-            entry["experts"][expert] |= {"shared": True} if campaign.is_shared(spec) else {}
+        mark_shared(campaign, name, entry)
     write_campaign(campaign, folder, ending, images=images)

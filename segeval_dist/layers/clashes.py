@@ -31,8 +31,10 @@ def checked_together(campaign: Campaign, specs: Mapping[LayerKey, LayerSpec], so
     by_code = [key for key in by_code if not specs[key].is_by_class]
     rasters = [raster for key in by_code for raster in rasters_of(compared[key])]
     _refuse_shuffled_palettes([source.raster for source in rasters], campaign.classes or ())
+    if not _BY_CLASS & set(campaign.measures):
+        return sources
     _refuse_shuffled_names(rasters)
-    if campaign.classes is not None or not _BY_CLASS & set(campaign.measures):
+    if campaign.classes is not None:
         return sources
     declared = {
         value: source.name

@@ -13,6 +13,9 @@ from segeval_dist.values import Value, folded, some
 _SCORE_WORDS = r"(?:p|probs?|proba|probability|score|softmax|logit|class)"
 _AROUND_BAND_NAME = re.compile(rf"^(?:{_SCORE_WORDS}[\W_]+(?:of\W)?)+|[\W_]+{_SCORE_WORDS}$|\)$", re.IGNORECASE)
 
+# These say nothing of what a class is, so they contradict no campaign.
+_NAMES_OF_THE_REST = ("background", "other", "others")
+
 Codes = Mapping[Value, int | None]
 
 
@@ -62,7 +65,8 @@ def codes_by_name(raster: Raster, codes: Codes, names: Mapping[str, int]) -> Cod
     trusted = dict(codes)
     for value, name in table.items():
         alike = namer.resembling(name) if codes.get(value) and value not in matched else None
-        if alike is not None and codes[value] not in alike and (matched or alike):
+        is_doubted = alike or (matched and folded(name) not in _NAMES_OF_THE_REST)
+        if alike is not None and codes[value] not in alike and is_doubted:
             del trusted[value]
     return trusted
 

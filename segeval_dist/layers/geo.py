@@ -57,6 +57,11 @@ class Georef:
     def is_periodic(self) -> bool:
         return self.middle is not None and self.crs is not None and _period(self.crs) is not None
 
+    def spans_globe(self, columns: int) -> bool:
+        """Whether the last of this many columns lies next to the first."""
+        width, period = abs(self.transform[0]), self.crs and _period(self.crs)
+        return bool(period and abs(columns - period / (width or 1)) <= TOLERANCE)
+
     def centred(self, shape: Shape) -> Self:
         """For a map of this shape."""
         return replace(self, middle=float(self.to_world(shape[0] / 2, shape[1] / 2)[0]))

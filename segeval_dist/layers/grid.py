@@ -13,7 +13,7 @@ from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.datums import is_guess
 from segeval_dist.layers.geo import PIXELS, TOLERANCE, Georef, covering, crs_name, lattice, operations_at, same_crs
 from segeval_dist.layers.sources import Gridded, Source, VectorSource
-from segeval_dist.layers.vectors.projection import to_pixels
+from segeval_dist.layers.vectors.projection import round_the_globe, to_pixels
 from segeval_dist.window import Shape, Window
 
 # Squared distances between pixels stay exact in a double.
@@ -72,7 +72,8 @@ class Grid:
             if source.features.is_points:
                 # One that cannot be converted is refused as a stray, or left out of a shared file.
                 return covering(*(np.floor(pixels) + 0.5).T)
-            return covering(pixels[:, ::2], pixels[:, 1::2])
+            columns = pixels[:, 1::2].clip(0, self.base[1]) if self._spans_globe else pixels[:, 1::2]
+            return covering(pixels[:, ::2], columns)
         if spot := self.locate(source):
             return Window.of(self.base) if spot.placement == "per tile" else spot.window(source.shape)
         assert source.georef and self.georef
@@ -85,6 +86,10 @@ class Grid:
             if footprints := [window for window in footprints if window.area]:
                 return reduce(Window.hull, footprints)
         return self.extent
+
+    def cut_to(self, window: Window) -> Self:
+        """Only its part within a window, or the window itself if they are apart."""
+        return replace(self, extent=window.overlap(self.extent) if window.overlap(self.extent).area else window)
 
     def locate(self, source: Gridded) -> Spot | None:
         """None for a raster that must be warped."""
@@ -119,7 +124,13 @@ class Grid:
                 "as `grid`, or write `crs: pixels` if they are columns and rows."
             )
         self._check_crs(source.name, source.crs, georef)
+        if self._spans_globe and not features.is_points:
+            return round_the_globe(features, chosen, georef, source.crs, self.base[1])
         return to_pixels(features, chosen, georef, source.crs)
+
+    @property
+    def _spans_globe(self) -> bool:
+        return self.georef is not None and self.georef.spans_globe(self.base[1])
 
     def _by_coordinates(self, source: Gridded, own: Georef, georef: Georef) -> Spot | None:
         if source.offset is not None:

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from segeval_dist.blocks.block import LayerKey, Role
+from segeval_dist.blocks.block import SONAR, LayerKey, Role
 from segeval_dist.campaign import GridSpec
 from segeval_dist.errors import InputError, suggest
 from segeval_dist.layers.geo import PIXELS, Georef, coincide, convert, is_in_degrees, stated_crs
@@ -21,14 +21,18 @@ def choose_grid(
     sources: Mapping[LayerKey, Source],
     shared: Set[LayerKey],
     kept_whole: Set[LayerKey],
+    has_background: bool,
     tile: int,
 ) -> Grid:
     """`image` is what messages call it.
 
     Experts that are `shared` with other images do not extend the grid. Where one sets it, the grid is cut to the
     image's own ground. Only the first image to use such a layer has it `kept_whole`, so that no label is dropped.
+    An expert who `has_background` has labelled all that the sonar covers, or else the models.
     """
     experts = {key: source for key, source in sources.items() if key.role is Role.EXPERT}
+    of_models = [source for key, source in sources.items() if key.role is Role.MODEL]
+    filled = ([sources[SONAR]] if SONAR in sources else of_models) if has_background else []
     if spec is not None and spec.resolution is None:
         source = _named(image, spec.like or "", sources)
         return Grid.like(source, source.georef or _borrowed_georef(source, sources), tile)
@@ -36,15 +40,14 @@ def choose_grid(
         covered = [source for key, source in experts.items() if key not in shared or key in kept_whole]
         if len(covered) < len(experts) or not experts:
             covered += [source for key, source in sources.items() if key.role in (Role.MODEL, Role.SONAR)]
+        covered += filled
         first = next(iter((experts or sources).values()))
         return _grid_by_resolution(image, spec.crs, spec.resolution, first, covered or list(experts.values()), tile)
     grid = _default_grid(image, sources, tile)
     if any(source.name == grid.source for key, source in experts.items() if key in shared and key not in kept_whole):
-        own_ground = grid.own_ground(sources)
-        grid = replace(
-            grid, extent=own_ground.overlap(grid.extent) if own_ground.overlap(grid.extent).area else own_ground
-        )
-    return grid.covering([grid.footprint(source) for key, source in experts.items() if key not in shared])
+        grid = grid.cut_to(grid.own_ground(sources))
+    drawn = [source for key, source in experts.items() if key not in shared]
+    return grid.covering([grid.footprint(source) for source in (*drawn, *filled)])
 
 
 def _default_grid(image: str, sources: Mapping[LayerKey, Source], tile: int) -> Grid:

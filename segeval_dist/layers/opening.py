@@ -1,8 +1,8 @@
 """From an image as the campaign describes it to layers that are ready to read."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 from segeval_dist.blocks.block import FURTHER, LINKS, SONAR, ZONES, LayerKey, Role
@@ -124,14 +124,19 @@ def _refuse_other_band(campaign: Campaign, source: Source, wanted: str) -> None:
                 )
 
 
-def place_image(campaign: Campaign, name: str, sources: Sources, with_sonar: bool = False) -> PlacedImage:
+def place_image(
+    campaign: Campaign, name: str, sources: Sources, with_sonar: bool = False, grid: Grid | None = None
+) -> PlacedImage:
+    """On the grid that the campaign gives it, unless there is a `grid`."""
     spec = campaign.images[name]
     experts = {LayerKey(Role.EXPERT, expert): layer for expert, layer in spec.present_experts.items()}
     shared = {key for key, layer in experts.items() if campaign.is_shared(layer)}
     kept_whole = {key for key in shared if campaign.is_first_to_use(name, key.name)}
     _refuse_strays(sources, [key for key in experts if key not in shared])
-    source_name = f"{campaign.source}: image '{name}'"
-    grid = choose_grid(source_name, spec.grid or campaign.grid, sources, shared, kept_whole, campaign.tile)
+    if grid is None:
+        label, has_background = f"{campaign.source}: image '{name}'", any(one.background for one in experts.values())
+        wanted = spec.grid or campaign.grid
+        grid = choose_grid(label, wanted, sources, shared, kept_whole, has_background, campaign.tile)
     refuse_unknown_row_order(sources)
     layers: dict[LayerKey, Layer] = {}
     sole_grades = {}
@@ -154,6 +159,18 @@ def place_image(campaign: Campaign, name: str, sources: Sources, with_sonar: boo
         elif isinstance(points := layers[key], PointLayer):
             points.about["beyond_maps"] = points.count_outside(placed.map_windows)
     return placed
+
+
+def without_other_ground(campaign: Campaign, placed: PlacedImage, roles: Collection[Role]) -> PlacedImage:
+    """Where an image shares labels, on only the part of its grid that its layers of these roles cover.
+
+    A new map must cover no more, or the labels of other images would seem to be this one's to classify.
+    """
+    image, grid, sources = placed
+    footprints = [grid.footprint(source) for key, source in sources.items() if key.role in roles]
+    if not footprints or not any(map(campaign.is_shared, campaign.images[image.name].present_experts.values())):
+        return placed
+    return place_image(campaign, image.name, sources, image.has_sonar, grid.cut_to(reduce(Window.hull, footprints)))
 
 
 def _maps(sources: Sources) -> list[Source]:

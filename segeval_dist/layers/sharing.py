@@ -39,19 +39,24 @@ _CLAIMED = FixedLegend(0, {0: 0, 1: 1}, numbered(0, 1), "class")
 
 @dataclass(frozen=True, kw_only=True)
 class ClaimRaster(Raster):
-    """A rectangle of another image's grid. It is 1 where that image's model has a class, or throughout without one."""
+    """A rectangle of another image's grid. It is 1 where all the `layers` have a class, so throughout without any."""
 
-    model: Layer | None
+    layers: tuple[Layer, ...]
     corner: tuple[int, int]
 
     def reader(self, window: Window, stack: ExitStack) -> Reader:
-        if (model := self.model) is None:
-            return lambda part: Pixels(np.broadcast_to(np.uint8(1), part.shape))
-        read = model.reader(window.shifted(*self.corner), stack)
-        return lambda part: Pixels((decode(model.labels(read(part.shifted(*self.corner))).runs) != 0).view(np.uint8))
+        readers = [layer.reader(window.shifted(*self.corner), stack) for layer in self.layers]
+
+        def read(part: Window) -> Pixels:
+            claimed = np.broadcast_to(np.True_, part.shape)
+            for layer, read_layer in zip(self.layers, readers, strict=True):
+                claimed = claimed & (decode(layer.labels(read_layer(part.shifted(*self.corner))).runs) != 0)
+            return Pixels(claimed.view(np.uint8))
+
+        return read
 
     def cut(self, window: Window) -> Self:
-        return replace(self, model=self.model and self.model.cut(window.shifted(*self.corner)))
+        return replace(self, layers=tuple(layer.cut(window.shifted(*self.corner)) for layer in self.layers))
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,8 @@ class _Sharer:
     image: Image
     georef: Georef  # of the image. Without coordinates, it places the image on the shared file's pixels
     own_ground: Window
+    # Its expert's layer, where that is not the same in every image. It then claims only what it has labelled.
+    labels: Layer | None
 
     @property
     def whole(self) -> Window:
@@ -91,7 +98,8 @@ class _Sharer:
 
     def claim(self, window: Window, model: Layer | None = None) -> RasterSource:
         name, corner = f"the image '{self.image.name}'", (window.top, window.left)
-        raster = ClaimRaster(name=name, shape=window.shape, dtype=np.dtype(np.uint8), model=model, corner=corner)
+        layers = tuple(layer for layer in (model, self.labels) if layer is not None)
+        raster = ClaimRaster(name=name, shape=window.shape, dtype=np.dtype(np.uint8), layers=layers, corner=corner)
         georef = self.georef.shifted(*corner)
         return RasterSource(name=name, shape=window.shape, georef=georef, offset=None, raster=raster, legend=_CLAIMED)
 
@@ -106,13 +114,11 @@ class _Sharer:
 def share_labels(campaign: Campaign, placed: Sequence[PlacedImage]) -> list[Image]:
     """The campaign's images, in which each shared label counts as this module says."""
     images = {one.image.name: one.image for one in placed}
-    groups: dict[tuple[str, Hashable], list[PlacedImage]] = defaultdict(list)
-    for one in placed:
-        for expert, spec in campaign.images[one.image.name].present_experts.items():
-            if campaign.is_shared(spec):
-                groups[expert, spec.identity].append(one)
-    for (expert, _), group in groups.items():
-        sharers = [sharer for one in group if (sharer := _sharer(one, images[one.image.name], expert))]
+    for expert, group in _groups(campaign, placed):
+        specs = [campaign.images[one.image.name].present_experts[expert] for one in group]
+        # A background is filled in only where each image has data.
+        labels_differ = any(spec.background for spec in specs) or len(set(map(campaign.identity, specs))) > 1
+        sharers = [sharer for one in group if (sharer := _sharer(one, images[one.image.name], expert, labels_differ))]
         # Images with a CRS and images without one cannot be laid over each other.
         for has_crs in (True, False):
             alike = [sharer for sharer in sharers if (sharer.georef.crs is not None) == has_crs]
@@ -122,7 +128,27 @@ def share_labels(campaign: Campaign, placed: Sequence[PlacedImage]) -> list[Imag
     return list(images.values())
 
 
-def _sharer(placed: PlacedImage, image: Image, expert: str) -> _Sharer | None:
+def _groups(campaign: Campaign, placed: Sequence[PlacedImage]) -> Iterator[tuple[str, list[PlacedImage]]]:
+    """Each expert, with images that share their labels. Maps that are marked `shared` may be cut into several files."""
+    uses = [
+        (one, expert, spec)
+        for one in placed
+        for expert, spec in campaign.images[one.image.name].present_experts.items()
+        if campaign.is_shared(spec)
+    ]
+    marked = {
+        (expert, campaign.identity(spec))
+        for one, expert, spec in uses
+        if spec.shared and one.image.georef and not one.image.gives_points(expert)
+    }
+    groups: dict[tuple[str, Hashable], list[PlacedImage]] = defaultdict(list)
+    for one, expert, spec in uses:
+        identity = campaign.identity(spec)
+        groups[expert, None if (expert, identity) in marked else identity].append(one)
+    return ((expert, group) for (expert, _), group in groups.items())
+
+
+def _sharer(placed: PlacedImage, image: Image, expert: str, labels_differ: bool) -> _Sharer | None:
     """None for an image that is a picture of its own, whatever mask it is scored against."""
     grid, source = placed.grid, placed.sources[LayerKey(Role.EXPERT, expert)]
     georef = image.georef
@@ -132,7 +158,8 @@ def _sharer(placed: PlacedImage, image: Image, expert: str) -> _Sharer | None:
         top, left = source.offset or (0, 0)
         georef = PICTURE.shifted(grid.extent.top - top, grid.extent.left - left)
     own_ground = grid.own_ground(placed.sources).overlap(grid.extent).within(grid.extent)
-    return _Sharer(image, georef.centred(image.shape), own_ground)
+    labels = placed.image.layers[LayerKey(Role.EXPERT, expert)] if labels_differ else None
+    return _Sharer(image, georef.centred(image.shape), own_ground, labels)
 
 
 def _settle(sharers: list[_Sharer], expert: str) -> Iterator[Image]:

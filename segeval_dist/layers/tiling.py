@@ -6,8 +6,9 @@ from functools import reduce
 
 from segeval_dist.campaign import LayerSpec
 from segeval_dist.errors import InputError, shape_text
-from segeval_dist.layers.geo import same_crs
+from segeval_dist.layers.geo import Georef, same_crs
 from segeval_dist.layers.grid import Grid
+from segeval_dist.layers.legend import FixedLegend
 from segeval_dist.layers.legends import Meanings
 from segeval_dist.layers.opener import Tiles
 from segeval_dist.layers.sources import RasterSource, TiledSource
@@ -21,14 +22,19 @@ def tiled_source(opened: Tiles, spec: LayerSpec, meanings: Meanings | None) -> T
     tiles = tuple(
         RasterSource.of(raster, spec, of_tiles, name) for raster, name in zip(opened.rasters, classes, strict=True)
     )
+    if opened.classes is None:
+        _refuse_lost_names(tiles)
     if opened.classes and not any(tile.georef for tile in tiles):
         _refuse_other_shapes(tiles)
         shape, georef = tiles[0].shape, None
     else:
         finest = _finest(opened.name, tiles)
         assert finest.georef is not None
-        grid = Grid.of(finest.name, finest.shape, finest.georef, tile=1)
-        extent = reduce(Window.hull, map(grid.footprint, tiles))
+        extent = _extent(finest, finest.georef, tiles)
+        if finest.georef.is_periodic:
+            # The tiles of a survey across 180° are brought together. Those of a much wider map stay as written.
+            as_written = _extent(finest, replace(finest.georef, middle=None), tiles)
+            extent = extent if 2 * extent.area < as_written.area else as_written
         shape, georef = extent.shape, finest.georef.shifted(extent.top, extent.left).centred(extent.shape)
     return TiledSource(
         name=opened.name,
@@ -41,6 +47,25 @@ def tiled_source(opened: Tiles, spec: LayerSpec, meanings: Meanings | None) -> T
         store=opened.store if opened.store and opened.store.is_remote else None,
         is_by_class=opened.classes is not None,
     )
+
+
+def _extent(first: RasterSource, georef: Georef, tiles: tuple[RasterSource, ...]) -> Window:
+    return reduce(Window.hull, map(Grid.of(first.name, first.shape, georef, tile=1).footprint, tiles))
+
+
+def _refuse_lost_names(tiles: tuple[RasterSource, ...]) -> None:
+    """Where one tile's class names overrule the campaign's codes, a tile without names could follow either."""
+    bare = next((tile for tile in tiles if not tile.raster.value_names), None)
+    if bare is None or not isinstance(bare.legend, FixedLegend):
+        return
+    for tile in (tile for tile in tiles if tile.raster.value_names and isinstance(tile.legend, FixedLegend)):
+        for value in tile.raster.value_names[0]:
+            labels = {source.legend.label_of(value, source.raster.dtype) for source in (tile, bare)}
+            if len(labels - {None}) > 1:
+                raise InputError(
+                    f"{tile.name} names its classes in another order than the campaign, but the tile {bare.name} names "
+                    "none. Give the layer its own `classes`, or copy the missing side files."
+                )
 
 
 def _finest(name: str, tiles: tuple[RasterSource, ...]) -> RasterSource:

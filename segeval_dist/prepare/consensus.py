@@ -124,12 +124,6 @@ def _drawn(image: Image) -> Image:
 
 def _patterns(judge: Judge, image: Image, patch: Window) -> Iterator[tuple[Window, Patterns]]:
     for block in image.blocks(patch, patch.parts((CHUNK, CHUNK)), judge.rules):
-        for expert, labels in block.named(Role.EXPERT).items() if image.models else ():
-            # Each image gets a consensus of its own, so it gives up the labels that no model is scored on here.
-            unscored = reduce(
-                Labels.outside, (block.scored_here(labels, name, expert) for name in image.models), labels
-            )
-            block.layers[LayerKey(Role.EXPERT, expert)] = labels.outside(unscored)
         if patterns := Patterns.of(block):
             yield block.window, patterns
 
@@ -183,10 +177,13 @@ def _write_image(
     layers = {LayerKey(Role.MODEL, model): layer for model, layer in entry.get("predictions", {}).items()}
     for key, offset in offsets.items():
         (layers.get(key) or entry[key.name])["offset"] = list(offset)
-    consensus: Any = f"{name}/consensus{ending}"
-    if all(expert.explains_blanks for expert in campaign.images[image.name].present_experts.values()):
-        consensus = {"path": consensus, "background": None}
-    return entry | {"experts": {"consensus": consensus}}
+    experts = campaign.images[image.name].present_experts.values()
+    keys: dict[str, Any] = {"background": None} if all(expert.explains_blanks for expert in experts) else {}
+    if image.elsewhere and image.georef:
+        # It overlaps the consensus of other images, as the experts' labels did.
+        keys["shared"], entry["grid"] = True, "experts.consensus"
+    path = f"{name}/consensus{ending}"
+    return entry | {"experts": {"consensus": {"path": path} | keys if keys else path}}
 
 
 @contextmanager

@@ -16,11 +16,11 @@ from segeval_dist.layers.dense_layer import DenseLayer
 from segeval_dist.layers.geo import PIXELS
 from segeval_dist.layers.legend import OpenLegend
 from segeval_dist.layers.opener import Opener
-from segeval_dist.layers.opening import layer_specs, open_sources, place_image
+from segeval_dist.layers.opening import layer_specs, open_sources, place_image, without_other_ground
 from segeval_dist.layers.placing import place_amounts
 from segeval_dist.layers.sources import Gridded, Source, VectorSource, rasters_of
 from segeval_dist.prepare.contents import contents_of
-from segeval_dist.prepare.output import drafted, full_paths, write_campaign
+from segeval_dist.prepare.output import drafted, full_paths, mark_shared, write_campaign
 from segeval_dist.prepare.zarr_writer import Coding, class_coding, narrowest, write_amounts, write_labels
 from segeval_dist.values import file_name
 
@@ -39,6 +39,8 @@ def convert_campaign(campaign: Campaign, images: Sequence[str], only: Sequence[s
                 f"{campaign.source}: no labelled image has a map called {' or '.join(only) or 'anything'}."
             )
         if not only:
+            for name, entry in entries.items() if len(entries) < len(campaign.images) else ():
+                mark_shared(campaign, name, entry)
             write_campaign(campaign, folder, images=entries)
 
 
@@ -77,11 +79,16 @@ def _convert_image(
     if not spec.present_experts and not (spec.sonar and reads_sonar(campaign)):
         return dict(full_paths(spec, campaign.places))
     sources = open_sources(campaign, name, opener)
-    image, grid, _ = place_image(campaign, name, sources)
+    whole = place_image(campaign, name, sources)
+    of_models = without_other_ground(campaign, whole, [Role.MODEL])
     entry: dict[str, Any] = {"predictions": dict.fromkeys(campaign.models), "experts": {}}
     # A copy for each image would count the labels that they share once in each.
-    shared = {expert for expert, layer in spec.present_experts.items() if campaign.is_shared(layer) and grid.georef}
+    shared = {expert for expert, layer in spec.present_experts.items() if campaign.is_shared(layer)}
     for key, source in sources.items():
+        image, grid, _ = of_models if key.role is Role.MODEL else whole
+        # Beside a shared file, a map without coordinates keeps its place by an offset.
+        has_offset = shared and not image.georef and (grid.is_extended or getattr(source, "offset", None))
+        offset = {"offset": list(grid.extent[:2])} if has_offset else {}
         path = f"{file_name(name)}/{'sonar' if key == SONAR else f'{key.role}-{file_name(key.name)}'}.zarr"
         if only and key.name not in only:
             continue
@@ -89,40 +96,44 @@ def _convert_image(
         if isinstance(source, Gridded) and (key == SONAR or wanted):
             nodata = write_amounts(runner, image, place_amounts(source, grid, DenseLayer, bool(wanted)), folder / path)
             if wanted:
-                entry["predictions"][key.name] = {"path": path, "probability": wanted, "nodata": nodata}
+                entry["predictions"][key.name] = {"path": path, "probability": wanted, "nodata": nodata} | offset
                 entry.setdefault("grid", f"predictions.{key.name}")
             else:
-                entry["sonar"] = {"path": path, "nodata": nodata}
+                entry["sonar"] = {"path": path, "nodata": nodata} | offset
         elif key == ZONES:
             names = image.zone_names
             coding = narrowest(list(names), legend=names) if names else _coding(campaign, key, source)
             write_labels(runner, image, key, coding, folder / path)
-            entry["zones"] = {"path": path} | ({"classes": dict(names)} if names else {})
+            entry["zones"] = {"path": path} | ({"classes": dict(names)} if names else {}) | offset
         elif key.role is not Role.MODEL and (image.gives_points(key.name) or (key.name in shared and not only)):
-            if grid.extent[:2] != (0, 0) and (grid.georef is None or source.crs == PIXELS):
+            if grid.extent[:2] != (0, 0) and not has_offset and (grid.georef is None or source.crs == PIXELS):
                 raise InputError(
                     f"{source.name}: its pixel positions would shift, as the grid was extended. Name a `grid`."
                 )
             entry["experts"][key.name] = full_paths(spec.experts[key.name], campaign.places)
         else:
             write_labels(runner, image, key, _coding(campaign, key, source), folder / path)
-            _enter(entry, key, path, spec.present_experts)
+            _enter(entry, key, {"path": path} | offset, spec.present_experts)
+    if shared:
+        # The models' maps cover only part of the grid, so it is chosen as it was before.
+        entry["grid"] = full_paths(spec.grid or campaign.grid, campaign.places)
     return entry
 
 
-def _enter(entry: dict[str, Any], key: LayerKey, path: str, experts: dict[str, Any]) -> None:
+def _enter(entry: dict[str, Any], key: LayerKey, layer: dict[str, Any], experts: dict[str, Any]) -> None:
+    short = layer if len(layer) > 1 else layer["path"]
     if key.role is Role.MODEL:
-        entry["predictions"][key.name] = path
+        entry["predictions"][key.name] = short
         entry.setdefault("grid", f"predictions.{key.name}")
     elif key.role is Role.EXPERT:
         grade = experts[key.name].default_grade
-        entry["experts"][key.name] = {"path": path} | ({"default_grade": grade} if grade else {})
+        entry["experts"][key.name] = layer | ({"default_grade": grade} if grade else {})
         if experts[key.name].explains_blanks:
             # The background is written out, so what is still blank is unknown.
             entry["experts"][key.name]["background"] = None
         entry.setdefault("grid", f"experts.{key.name}")
     else:
-        entry["experts"][key.name][key.role.value] = path
+        entry["experts"][key.name][key.role.value] = short
 
 
 def _coding(campaign: Campaign, key: LayerKey, source: Source) -> Coding:

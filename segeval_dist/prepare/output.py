@@ -39,6 +39,13 @@ def full_paths(spec: Any, places: Places) -> Any:
     return as_data(spec, lambda path: store_at(path, places).root)
 
 
+def mark_shared(campaign: Campaign, image: str, entry: dict[str, Any]) -> None:
+    """For a campaign of only some images, in which shared labels might seem to be this image's alone."""
+    for expert, spec in campaign.images[image].present_experts.items():
+        if campaign.is_shared(spec):
+            entry["experts"][expert]["shared"] = True
+
+
 def write_campaign(campaign: Campaign, folder: Path, ending: str | None = None, **changes: Any) -> None:
     """With the settings that its file gives. With an `ending` to its name, it shares neither history nor gates."""
     given = (key for key in Settings.model_fields if key in campaign.model_fields_set)

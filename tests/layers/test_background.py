@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from affine import Affine
 from shapely import Point, box
 
 from segeval_dist import InputError
-from tests.support.formats import data_array, geotiff, on_grid, tiles, vector
+from tests.support.formats import NORTH_UP, UTM, data_array, geotiff, on_grid, tiles, vector
 from tests.support.helpers import assert_close, patches, write_campaign
 
 CLASSES = {1: "seabed", 2: "wreck", 3: "boulder"}
@@ -98,3 +99,21 @@ def test_written_campaigns_keep_the_background(command, score, tmp_path, wrecks,
     campaign = write_campaign(tmp_path, classes=CLASSES, images={"i": image})
     assert command(name, campaign, "--out", tmp_path / "new").returncode == 0
     assert labelled(score(tmp_path / "new/campaign.yaml")["models"]["m"]) == labelled(score(campaign)["models"]["m"])
+
+
+@pytest.mark.parametrize("kind", ["chip", "resolution"])
+def test_the_background_reaches_beyond_what_was_drawn(score_pair, tmp_path, wrecks, kind):
+    expert, keys = {"path": wrecks, "field": "label"}, {"classes": CLASSES, "grid": {"crs": UTM, "resolution": 0.5}}
+    if kind == "chip":
+        expert = {"path": geotiff(tmp_path / "e.tif", EVERYWHERE[:20, :20], NORTH_UP @ Affine.translation(10, 10))}
+        keys = {"classes": CLASSES}
+    with pytest.raises(InputError, match="only the class 'wreck'"):
+        score_pair(data_array(EVERYWHERE), expert, **keys)
+    assert labelled(score_pair(data_array(EVERYWHERE), expert | {"background": "seabed"}, **keys)) == [9600, 400, 0]
+
+
+@pytest.mark.parametrize("keys", [{}, {"background": "seabed"}])
+def test_a_background_that_the_legend_leaves_out(score_pair, keys):
+    mask = {"path": np.pad(EVERYWHERE[:20, :20], 40), "classes": {0: None, 2: "wreck"}}
+    with pytest.raises(InputError, match="give 0 that class in the layer's `classes`"):
+        score_pair(EVERYWHERE, mask | keys, classes=CLASSES)

@@ -205,3 +205,12 @@ def test_the_mask_of_one_class_holds_two_values(accuracy, tmp_path):
     soft = picture(tmp_path / "rock.png", (TRUTH == 1) * np.arange(60, dtype="u1"))
     with pytest.raises(InputError, match=r"rock\.png: the value 1 .*`scores: true`"):
         accuracy({"path": {"rock": soft}})
+
+
+def test_a_files_background_may_have_any_name_in_the_campaign(accuracy, named):
+    assert accuracy(named(["rock", "sand", "Background"])) == 1
+
+
+def test_names_of_clusters_do_not_matter_to_a_partition(score_pair, named):
+    first, second = named(["a", "b", "c"]), named(["c", "b", "a"], name="e.tif")
+    assert score_pair(first, second, classes=None, measures="partition")["scores"]["vinet"] == 0

@@ -11,7 +11,7 @@ from pyproj import CRS, Geod, Transformer
 from shapely import Point, box
 
 from segeval_dist import Campaign, InputError, evaluate
-from tests.support.formats import NORTH_UP, UTM, data_array, geotiff, in_degrees, on_grid, picture, table, vector
+from tests.support.formats import NORTH_UP, UTM, data_array, geotiff, in_degrees, on_grid, picture, table, tiles, vector
 from tests.support.helpers import halves, patches
 
 CLASSES = {1: "rock", 2: "sand"}
@@ -73,9 +73,8 @@ def test_a_projected_map_across_180(tmp_path, crs):
         1e4,
     )
     north_and_south = geotiff(tmp_path / "d.tif", halves(50).T, Affine(0.001, 0, 179.95, 0, -0.001, -16.95), DEGREES)
-    assert right_of(
-        run(north_and_south, geotiff(tmp_path / "e.tif", halves(0), transform @ Affine.translation(0, 9), crs))
-    ) == (1e4, 1e4)
+    all_sand = geotiff(tmp_path / "e.tif", halves(0), transform @ Affine.translation(0, 9), crs)
+    assert right_of(run(north_and_south, {"path": all_sand, "background": None})) == (1e4, 1e4)
 
 
 def test_polygons_on_the_far_side_of_the_globe_stay_there(tmp_path):
@@ -348,3 +347,14 @@ def test_points_in_a_workbook(tmp_path, name):
         run(MAP, {"path": path, "crs": DEGREES})
     with pytest.raises(InputError, match="line 3: 1 point over 100 km"):
         run(MAP, {"path": path, "crs": DEGREES, "layer": "more"})
+
+
+@pytest.mark.parametrize(("start", "west"), [(-180, 40), (-180, 175), (0, -5), (0, 175)])
+@pytest.mark.parametrize("is_tiled", [False, True])
+def test_polygons_on_a_map_of_the_whole_globe(tmp_path, start, west, is_tiled):
+    globe, transform = np.repeat(np.uint8([1, 2]), 90)[:, None].repeat(360, 1), Affine(1, 0, start, 0, -1, 90)
+    model = geotiff(tmp_path / "m.tif", globe, transform, DEGREES)
+    if is_tiled:
+        model = tiles(tmp_path / "m", globe, 90, transform, crs=DEGREES)
+    shapes = [box(west, 0, west + 10, 10), box(west, -10, west + 10, 0)]
+    assert right_of(run(model, vector(tmp_path / "e.gpkg", shapes, DEGREES, c=[1, 2]))) == (200, 200)

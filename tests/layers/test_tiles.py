@@ -1,15 +1,22 @@
-"""A map in many files scores as the whole map, and labels that images share count as they should."""
+"""A map in many files scores as the whole map."""
 
 import numpy as np
 import pytest
 import rasterio
-import shapely
 from affine import Affine
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from segeval_dist import Campaign, InputError, evaluate
-from tests.support.formats import NORTH_UP, geotiff, on_grid, outlines, picture, tiles, vector, with_categories
+from tests.support.formats import (
+    NORTH_UP,
+    geotiff,
+    picture,
+    random_pieces,
+    tiles,
+    with_categories,
+    with_side_file,
+)
 from tests.support.helpers import assert_close, halves, patches, write_campaign
 
 CLASSES = {1: "a", 2: "b", 3: "c"}
@@ -42,31 +49,16 @@ def test_tiles_that_are_alike_but_for_one_thing(tmp_path, anchor, options):
     (tmp_path / "m").mkdir()
     for at, path in enumerate(paths):
         pixels, transform = scene[:, 20 * at : 20 * at + 20], NORTH_UP @ Affine.translation(20 * at, 0)
-        stored = {3: 4 - pixels, 4: pixels * 2}.get(at, pixels)
+        stored = pixels * 2 if at in (3, 4) else pixels
         geotiff(path, stored, transform, nodata=0, **options)
         with rasterio.open(path, "r+") as file:
             file.update_tags(AREA_OR_POINT=anchor)
             file.scales = [0.5 if at == 4 else 1]
             if at == 5:
                 file.write_mask(True)
-    with_categories(paths[3], ["", "c", "b", "a"])
+    with_side_file(paths[3], "<Scale>0.5</Scale>")
     result = pair(tmp_path / "m", geotiff(tmp_path / "e.tif", scene))
     assert result["models"]["m"]["scores"]["accuracy"] == 1 and layer_facts(result)["placement"] == "aligned"
-
-
-def random_pieces(rng, folder, shape, change=lambda pixels: pixels):
-    """Overlapping tiles with holes and a few pixels that disagree; and each as it lies on the grid."""
-    folder.mkdir()
-    scene, placed = patches(rng, shape, 3, 6), []
-    for number in range(rng.integers(2, 7)):
-        top, left = rng.integers(np.subtract(shape, 5))
-        part = np.s_[top : top + rng.integers(5, 50), left : left + rng.integers(5, 50)]
-        pixels = np.where(rng.random(shape) < 0.05, rng.integers(0, 4, shape), scene * (patches(rng, shape, 4, 9) > 1))
-        placed.append(np.zeros(shape, "u1"))
-        placed[-1][part] = pixels[part]
-        transform = NORTH_UP @ Affine.translation(left, top)
-        geotiff(folder / f"{number}.tif", change(placed[-1][part]), transform, nodata=0)
-    return np.array(placed)
 
 
 @settings(max_examples=15)
@@ -111,6 +103,7 @@ def test_each_tile_keeps_its_own_nodata_names_and_lattice(tmp_path):
     with_categories(geotiff(folder / "2.tif", 4 - truth[:, 30:60], NORTH_UP @ Affine.translation(30, 0)), "_cba")
     fine = NORTH_UP @ Affine.translation(60.1, 0.1) @ Affine.scale(1 / 3)
     geotiff(folder / "3.tif", truth[:, 60:].repeat(3, 0).repeat(3, 1).astype("f4"), fine)
+    with_categories(folder / "1.tif", "_abc"), with_categories(folder / "3.tif", "_abc")
     assert pair(folder, geotiff(tmp_path / "e.tif", truth))["models"]["m"]["scores"]["accuracy"] == 1
 
 
@@ -172,82 +165,9 @@ def test_masks_of_classes_that_overlap_or_are_missing(tmp_path, score):
     assert result["run"]["inputs"]["1"]["layers"][0]["overlapping_pixels"] == 1000
 
 
-def shared_labels(rng, folder, labels, kind):
-    if kind == "raster":
-        return geotiff(folder / "e.tif", labels, nodata=0)
-    if kind == "polygons":
-        shapes, values = outlines(labels)
-        return vector(folder / "e.gpkg", shapes, c=values)
-    labels *= rng.random(labels.shape) < 0.1
-    points = [on_grid(shapely.Point(column + 0.5, row + 0.5)) for row, column in np.argwhere(labels)]
-    return vector(folder / "e.gpkg", points, c=labels[labels > 0].tolist())
-
-
-@settings(max_examples=30)
-@given(seed=st.integers(0, 2**32), kind=st.sampled_from(["raster", "polygons", "points"]))
-def test_shared_labels_count_wherever_classified_and_else_once(tmp_path_factory, seed, kind):
-    rng, folder, shape = np.random.default_rng(seed), tmp_path_factory.mktemp("shared"), (60, 70)
-    labels = patches(rng, shape, 4, 7) - 1
-    expert, placed = shared_labels(rng, folder, labels, kind), random_pieces(rng, folder / "m", shape)
-    images, maps, on_a_grid = {}, {"m": placed, "n": placed * (patches(rng, shape, 2, 5) == 1)}, np.zeros(shape, bool)
-    for number in range(len(placed)):
-        with rasterio.open(folder / f"m/{number}.tif") as file:
-            column, row = map(round, ~NORTH_UP @ (file.transform.c, file.transform.f))
-            part, transform = np.s_[row : row + file.height, column : column + file.width], file.transform
-        on_a_grid[part] = True
-        second = geotiff(folder / f"n{number}.tif", maps["n"][number][part], transform, nodata=0)
-        images[number] = {"predictions": {"m": folder / f"m/{number}.tif", "n": second}, "experts": {"e": expert}}
-    is_named = kind == "raster" and rng.random() < 0.3
-    campaign = Campaign(classes=CLASSES, tile=4, images=images, grid="e" if is_named else None)
-    result, finer = (evaluate(campaign, block=block).to_dict()["models"] for block in (None, 12))
-    assert_close(finer, result)
-    for model, predicted in maps.items():
-        expected = np.zeros((4, 4), int)
-        np.add.at(expected, (np.broadcast_to(labels, predicted.shape)[predicted > 0], predicted[predicted > 0] - 1), 1)
-        np.add.at(expected, (labels[~predicted.any(axis=0) & (on_a_grid | (kind == "raster"))], 3), 1)
-        assert result[model]["confusion"]["pixels"] == expected[1:].tolist()
-
-
-def two_chunks(folder, expert):
-    """They overlap, and each has nodata where the other has the seabed."""
-    left, right = halves(55)[:, :70].copy(), halves(55)[:, 30:].copy()
-    left[:, 50:], right[:, :20] = 0, 0
-    (
-        geotiff(folder / "1.tif", left, nodata=0),
-        geotiff(folder / "2.tif", right, NORTH_UP @ Affine.translation(30, 0), nodata=0),
-    )
-    images = {name: {"predictions": {"m": f"{name}.tif"}, "experts": expert} for name in "12"}
-    return write_campaign(folder, classes=CLASSES, measures=["confusion", "experts"][: len(expert)], images=images)
-
-
-def test_commands_that_write_campaigns_keep_shared_labels_single(tmp_path, command, score):
-    campaign = two_chunks(tmp_path, {name: geotiff(tmp_path / f"{name}.tif", halves(50)) for name in "ef"})
-    expected = [[5000, 0, 0, 0], [500, 4500, 0, 0]]
-    assert score(campaign)["models"]["m"]["by_expert"]["e"]["confusion"]["pixels"][:2] == expected
-    for name, expert in (("convert", "e"), ("consensus", "consensus")):
-        assert command(name, campaign, "--out", tmp_path / name).returncode == 0
-        result = score(tmp_path / name / "campaign.yaml")
-        assert result["models"]["m"]["by_expert"][expert]["confusion"]["pixels"][:2] == expected
-
-
-def test_a_run_reuses_nothing_that_a_neighbour_has_changed(tmp_path, run):
-    campaign = two_chunks(tmp_path, {"e": geotiff(tmp_path / "e.tif", halves(50))})
-    assert run(campaign)["models"]["m"]["scores"]["coverage"] == 1
-    geotiff(tmp_path / "2.tif", np.zeros((100, 70), "u1"), NORTH_UP @ Affine.translation(30, 0), nodata=0)
-    assert np.sum(run(campaign)["models"]["m"]["confusion"]["pixels"], axis=0).tolist() == [5000, 0, 0, 5000]
-
-
-def test_parts_of_one_picture_that_are_placed_by_offset(tmp_path, score):
-    expert = picture(tmp_path / "e.png", halves(50))
-    parts = {at: {"path": halves(55)[:, at : at + 40], "offset": [0, at]} for at in (0, 40)}
-    result = score(
-        classes=CLASSES,
-        images={at: {"predictions": {"m": part}, "experts": {"e": expert}} for at, part in parts.items()},
-    )
-    assert result["models"]["m"]["confusion"]["pixels"][:2] == [[5000, 0, 0, 0], [500, 2500, 0, 2000]]
-
-
-def test_a_shared_raster_covers_only_the_images_own_ground(tmp_path):
-    expert = {"path": geotiff(tmp_path / "e.tif", halves(50)), "shared": True}
-    result = pair(geotiff(tmp_path / "m.tif", halves(50)[:30, 40:], NORTH_UP @ Affine.translation(40, 0)), expert)
-    assert (result["models"]["m"]["scores"]["accuracy"], result["run"]["inputs"]["i"]["shape"]) == (1, [30, 60])
+def test_class_names_on_only_some_tiles(tmp_path):
+    folder, expert = tiles(tmp_path / "m", 3 - halves(50), 50), geotiff(tmp_path / "e.tif", halves(50))
+    with_categories(tmp_path / "m/map-0-0.tif", ["", "b", "a"])
+    with pytest.raises(InputError, match=r"map-0-0\.tif names its classes in another order.*map-0-50\.tif names none"):
+        pair(folder, expert)
+    assert pair({"path": folder, "classes": {1: "b", 2: "a"}}, expert)["models"]["m"]["scores"]["accuracy"] == 1

@@ -11,6 +11,8 @@ from affine import Affine
 from PIL import Image
 from pyproj import CRS, Transformer
 
+from tests.support.helpers import patches
+
 UTM = "EPSG:32630"
 NORTH_UP = Affine(0.5, 0, 400_000, 0, -0.5, 5_300_000)
 
@@ -125,3 +127,18 @@ def data_array(pixels, transform=NORTH_UP, crs=UTM, dims=("y", "x"), **attribute
         "spatial_ref": xarray.Variable((), 0, CRS(crs).to_cf()),
     }
     return xarray.DataArray(pixels, coordinates, dims, attrs={"grid_mapping": "spatial_ref"} | attributes)
+
+
+def random_pieces(rng, folder, shape, change=lambda pixels: pixels):
+    """Overlapping tiles with holes and a few pixels that disagree; and each as it lies on the grid."""
+    folder.mkdir()
+    scene, placed = patches(rng, shape, 3, 6), []
+    for number in range(rng.integers(2, 7)):
+        top, left = rng.integers(np.subtract(shape, 5))
+        part = np.s_[top : top + rng.integers(5, 50), left : left + rng.integers(5, 50)]
+        pixels = np.where(rng.random(shape) < 0.05, rng.integers(0, 4, shape), scene * (patches(rng, shape, 4, 9) > 1))
+        placed.append(np.zeros(shape, "u1"))
+        placed[-1][part] = pixels[part]
+        transform = NORTH_UP @ Affine.translation(left, top)
+        geotiff(folder / f"{number}.tif", change(placed[-1][part]), transform, nodata=0)
+    return np.array(placed)

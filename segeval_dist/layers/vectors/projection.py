@@ -29,6 +29,22 @@ def to_pixels(features: Features, chosen: Array, grid: Georef, crs: str | None) 
     return np.concatenate([whole[0], torn[0]]), np.concatenate([whole[1], torn[1]])
 
 
+def round_the_globe(
+    features: Features, chosen: Array, grid: Georef, crs: str | None, width: int
+) -> tuple[Array, Array]:
+    """As `to_pixels`, for polygons on a grid whose ends meet. One that lies across the join is put at both ends."""
+    x, y = features.coordinates[chosen[features.owners]][:1, :2].T
+    (middle,), _ = convert(x, y, crs, grid.crs)
+    edges, owners = to_pixels(features, chosen, replace(grid, middle=float(middle)), crs)
+    copies = []
+    for turns in (-1, 0, 1):
+        moved = edges + [0, turns * width] * 2
+        reach_start, reach_end = owners[moved[:, 1] > 0], owners[moved[:, 1] < width]
+        is_on_grid = np.isin(owners, np.intersect1d(reach_start, reach_end))
+        copies.append((moved[is_on_grid], owners[is_on_grid]))
+    return np.concatenate([moved for moved, _ in copies]), np.concatenate([of for _, of in copies])
+
+
 def _cross_the_far_side(edges: Array, grid: Georef, crs: str | None) -> Array:
     """Whether each edge crosses the meridian on the other side of the globe from the grid."""
     if not grid.is_periodic:
