@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from segeval_dist.errors import InputError
-from segeval_dist.layers.legend import Number
 from segeval_dist.layers.rasters.raster import Raster
 from segeval_dist.layers.spelling import Spellings
 from segeval_dist.values import Value, folded, some
@@ -13,6 +13,8 @@ from segeval_dist.values import Value, folded, some
 _SCORE_WORDS = r"(?:p|probs?|proba|probability|score|softmax|logit|class)"
 _AROUND_BAND_NAME = re.compile(rf"^(?:{_SCORE_WORDS}[\W_]+(?:of\W)?)+|[\W_]+{_SCORE_WORDS}$|\)$", re.IGNORECASE)
 
+# The same without a space, as in "sandProb", "probSand" or "class3".
+_JOINED_TO_BAND_NAME = re.compile(r"(?<=[a-z])(?=Prob|Score|Logit)|(?:(?<=^[Pp]rob)|(?<=^[Cc]lass))(?=[A-Z0-9])")
 # These say nothing of what a class is, so they contradict no campaign.
 _NAMES_OF_THE_REST = ("background", "other", "others")
 
@@ -43,22 +45,29 @@ class Namer:
 
 
 def bare_band_name(name: str) -> str:
-    return _AROUND_BAND_NAME.sub("", name.strip())
+    return _AROUND_BAND_NAME.sub("", _JOINED_TO_BAND_NAME.sub("_", name.strip()))
 
 
-def codes_by_name(raster: Raster, codes: Codes, names: Mapping[str, int]) -> Codes:
-    """The campaign's `codes`, as the raster's own names correct them. A value that is left out is outside the legend.
+def band_codes(raster: Raster) -> list[int] | None:
+    """The codes that the bands are named after, as in "class_3", if each has one of its own."""
+    names = [bare_band_name(name) for name in raster.band_names]
+    codes = [int(name) for name in names if re.fullmatch("-?[0-9]{1,18}", name)]
+    return codes if codes and len(set(codes)) == len(names) else None
+
+
+def codes_by_name(tables: Sequence[Mapping[Any, str]], codes: Codes, names: Mapping[str, int]) -> Codes:
+    """The campaign's `codes`, as a file's own names correct them. A value that is left out is outside the legend.
 
     A name that matches no class leaves its value to the campaign's code, unless the file shows that code to be wrong.
     """
-    if not raster.value_names or not names:
+    if not tables or not names:
         return codes
     namer = Namer(names)
 
-    def matches(table: Mapping[Number, str]) -> dict[Value, int | None]:
+    def matches(table: Mapping[Value, str]) -> dict[Value, int | None]:
         return {value: code for value, name in table.items() if (code := namer.code_of(name))}
 
-    table = max(raster.value_names, key=lambda table: len(matches(table)))
+    table = max(tables, key=lambda table: len(matches(table)))
     matched = matches(table)
     if any(codes.get(value) != code for value, code in matched.items()):
         return {value: None for value, code in codes.items() if code is None} | matched
@@ -77,16 +86,20 @@ def has_a_band_for_each(raster: Raster, names: Mapping[str, int]) -> bool:
     return bool(names) and set(codes) == set(names.values()) and not {"red", "green"} <= set(map(folded, names))
 
 
-def codes_of_bands(raster: Raster, codes: Sequence[int | None], names: Mapping[str, int]) -> Sequence[int | None]:
-    """The class of each band of scores: by the bands' names, and else as `codes` has them in order."""
-    namer = Namer(names)
+def codes_of_bands(raster: Raster, legend: Codes, names: Mapping[str, int]) -> Sequence[int | None]:
+    """The class of each band of scores: by the names or codes that the bands are given, or in the legend's order."""
+    namer, codes, numbers = Namer(names), list(legend.values()), band_codes(raster)
     matched = [namer.code_of_band(name) for name in raster.band_names]
     if matched and all(matched) and len(set(matched)) == len(matched):
         return matched
+    if numbers and set(numbers) == set(legend):
+        return [legend[number] for number in numbers]
+    # Other numbers can only count the bands.
+    is_in_order = not numbers or numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     guesses = [
         {code} if code else namer.resembling(name) for name, code in zip(raster.band_names, matched, strict=True)
     ]
-    if all(not guess or code in guess for guess, code in zip(guesses, codes, strict=False)):
+    if is_in_order and all(not guess or code in guess for guess, code in zip(guesses, codes, strict=False)):
         return codes
     raise InputError(
         f"{raster.name}: its bands are named {some([repr(name) for name in raster.band_names])}, which are not all "

@@ -153,6 +153,7 @@ _INSTEAD = {
     (".xls",): "Save it as .xlsx or as CSV",
     (".mat", ".pt", ".pth", ".pkl", ".pickle", ".rds"): "Save its map as .npy or as a GeoTIFF",
     (".xtf", ".jsf", ".all", ".kmall", ".s7k", ".son"): "Make a mosaic of these pings, and export it as a GeoTIFF",
+    (".tab", ".mif", ".gpx", ".dxf", ".dwg"): "Export its polygons or points as a GeoPackage",
     (".dbf", ".shx", ".prj"): "Name the .shp file beside it",
     (".qgz", ".qgs", ".aprx", ".mxd", ".lyr", ".lyrx"): "Name the file that holds the project's data",
 }

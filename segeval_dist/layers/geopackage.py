@@ -10,6 +10,8 @@ from segeval_dist.layers.request import Request
 from segeval_dist.layers.stores.copies import kept_copies
 from segeval_dist.layers.stores.local import LocalStore
 
+# As a `layer`: all the layers of a vector file, as one.
+ALL_LAYERS = "*"
 _RASTER_TYPES = ("tiles", "2d-gridded-coverage")
 _JPEG_START = b"\xff\xd8"
 
@@ -20,12 +22,12 @@ def layer_names(request: Request) -> list[str]:
 
 def means_raster(request: Request) -> bool:
     contents = _contents(request)
-    if not any(kind in _RASTER_TYPES for kind in contents.values()):
+    if request.spec.layer == ALL_LAYERS or not any(kind in _RASTER_TYPES for kind in contents.values()):
         return False
     return contents[choose_layer(request.name, request.spec.layer, list(contents))] in _RASTER_TYPES
 
 
-def choose_layer(name: str, wanted: str | None, layers: list[str]) -> str:
+def choose_layer(name: str, wanted: str | None, layers: list[str], can_join: bool = False) -> str:
     """The layer that `layer` names, which may be left out where a file has only one."""
     if wanted in layers or (wanted is None and len(layers) == 1):
         return wanted or layers[0]
@@ -34,7 +36,8 @@ def choose_layer(name: str, wanted: str | None, layers: list[str]) -> str:
         return in_other_case[0]
     if not layers:
         raise InputError(f"{name}: it holds no polygons or points. Export it again, with its geometry.")
-    raise InputError(f"{name}: choose one of its layers with `layer`. {suggest(wanted or '', layers)}")
+    joining = f" If they are parts of one map, write `layer: '{ALL_LAYERS}'`." if can_join else ""
+    raise InputError(f"{name}: choose one of its layers with `layer`. {suggest(wanted or '', layers)}{joining}")
 
 
 def has_jpeg_tiles(request: Request, table: str) -> bool:

@@ -13,7 +13,7 @@ from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import look_up
 from segeval_dist.kernels.tables import factorise
 from segeval_dist.layers.rasters.raster import Raster, native_type
-from segeval_dist.values import COLOUR_FLAG, value_text
+from segeval_dist.values import COLOUR_FLAG, some, value_text
 
 Number = int | float
 
@@ -77,8 +77,12 @@ class FixedLegend(Legend):
             f"Give it a {subject} in the layer's `classes`, or write "
             f"`nodata: {value_text(raster.stored_value(value), is_colour)}` if it means no {subject}"
         )
-        if name := next((names[value] for names in raster.value_names if value in names), None):
-            return f"is named '{name}' by the file, which is not a {subject} of the campaign. {mend}"
+        if names := next((names for names in raster.value_names if value in names), None):
+            listed = some([f"{code} = {name}" for code, name in names.items()], 12)
+            return (
+                f"is named '{names[value]}' by the file, which is not a {subject} of the campaign. The file's names "
+                f"are {listed}. Give the layer its own `classes`, with null for any that is no {subject}"
+            )
         legend = [value_text(known, is_colour) for known in sorted(self.codes)]
         if is_colour and max(self.codes, default=0) < COLOUR_FLAG:
             mend += ". If its bands are not red, green and blue but one for each class, write `scores: true`"

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from segeval_dist.blocks.labels import numbered
+from segeval_dist.blocks.labels import NONE, numbered
 from segeval_dist.campaign import Campaign, LayerSpec, fields
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
-from segeval_dist.layers.declared_names import Codes, codes_by_name, codes_of_bands, has_a_band_for_each
+from segeval_dist.layers.declared_names import Codes, band_codes, codes_by_name, codes_of_bands, has_a_band_for_each
 from segeval_dist.layers.legend import FixedLegend, Legend, MaskLegend, Number, OpenLegend
 from segeval_dist.layers.rasters.alpha import fourth_band_is_data
 from segeval_dist.layers.rasters.bands import as_colours, as_greys, as_scores, through_table
@@ -67,7 +67,7 @@ def interpret(raster: Raster, spec: LayerSpec, meanings: Meanings) -> tuple[Rast
         return _highest_score(raster, spec, meanings, given)
     if meanings.codes is None:
         return _as_found(shown(raster, {}, spec.nodata), meanings.subject, given)
-    wanted = meanings.codes if spec.classes is not None else codes_by_name(raster, meanings.codes, meanings.names)
+    wanted = codes_by_name(raster.value_names if spec.classes is None else (), meanings.codes, meanings.names)
     raster = shown(raster, wanted, spec.nodata)
     codes = dict(zip(_numbers(raster, wanted), wanted.values(), strict=True))
     if len(codes) < len(wanted):
@@ -105,12 +105,13 @@ def _highest_score(
     raster: Raster, spec: LayerSpec, meanings: Meanings, nodata: list[Number] | None
 ) -> tuple[Raster, Legend]:
     if meanings.codes is None:
-        # Without classes, a band stands for its number from 0, as `argmax` gives it.
-        count = raster.bands or 1
-        meanings = replace(meanings, codes={at: at + 1 for at in range(count)}, palette=numbered(0, count))
+        # Without classes, a band stands for the code in its name, or for its number from 0, as `argmax` gives it.
+        values = sorted(band_codes(raster) or range(raster.bands or 1))
+        by_value: dict[Value, int | None] = {value: code for code, value in enumerate(values, 1)}
+        meanings = replace(meanings, codes=by_value, palette=np.array([NONE, *values]))
     assert meanings.codes is not None
     in_order = list(meanings.codes.values())
-    codes = in_order if spec.classes is not None else codes_of_bands(raster, in_order, meanings.names)
+    codes = in_order if spec.classes is not None else codes_of_bands(raster, meanings.codes, meanings.names)
     table: dict[Number, int] = {band: code or meanings.blank for band, code in enumerate([None, *codes])}
     left_out = tuple(band for band, code in enumerate(codes, 1) if code is None)
     scores = as_scores(raster, len(codes), None if nodata is None else tuple(nodata))

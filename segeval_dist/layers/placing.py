@@ -21,6 +21,7 @@ from segeval_dist.layers.sources import Gridded, RasterSource, Source, TiledSour
 from segeval_dist.layers.tiled_layer import PlacedTiles, TiledAmounts, TiledLayer
 from segeval_dist.layers.vectors.point_layer import PointLayer
 from segeval_dist.layers.vectors.polygon_layer import PolygonLayer
+from segeval_dist.values import counted
 from segeval_dist.window import Window
 
 MakeLayer = Callable[..., RasterLayer]
@@ -48,7 +49,11 @@ def place_amounts(source: Gridded, grid: Grid, make: MakeLayer, is_probability: 
     first = source.tiles[0].raster
     for other in (tile.raster for tile in source.tiles):
         if other.bands != first.bands or (other.dtype.kind == "f") != (first.dtype.kind == "f"):
-            raise InputError(f"{other.name}: its bands or its type of number are not those of {first.name}.")
+            forms = (f"{counted(tile.bands or 1, 'band')} of {tile.dtype}" for tile in (other, first))
+            raise InputError(
+                f"{other.name} has {next(forms)}, but {first.name} has {next(forms)}, so their values may not mean the "
+                "same. Save all the tiles alike, or declare the scale of those with whole numbers in their files."
+            )
     tiles, about = _place_tiles(source, grid, make)
     extent = reduce(Window.hull, (Window(*bounds) for bounds in tiles.bounds.tolist()))
     dtype = np.result_type(*{tile.raster.dtype for tile in source.tiles})

@@ -26,7 +26,7 @@ _SAMPLE = (1024, 1024)
 class Contents:
     values: list[Value] = field(default_factory=list)  # sorted, without nodata; colours are written as text
     fill: Value | None = None  # a fill value that occurs, and may or may not be a class
-    names: dict[Value, str] = field(default_factory=dict)  # that a raster gives to those of its values
+    names: dict[Value, str] = field(default_factory=dict)  # that the file gives to those of its values
 
     @property
     def named(self) -> list[str]:
@@ -39,7 +39,8 @@ def contents_of(data: Opened, spec: LayerSpec, runner: Runner, only_named: bool 
     if isinstance(data, Features):
         absent = set(map(folded, spec.nodata or ()))
         values = (value for value in data.values(spec.field) if value is not None and folded(value) not in absent)
-        return Contents(in_order(distinct_names(values)))
+        found, names = in_order(distinct_names(values)), data.names_of_codes(spec.field)
+        return Contents(found, names={value: names[value] for value in found if value in names})
     if isinstance(data, Tiles):
         parts = [_of_raster(raster, spec, runner, only_named) for raster in data.rasters]
         return Contents(in_order(list({value for part in parts for value in part.values})))

@@ -73,7 +73,7 @@ class EntryReader:
                 )
         entry.values = in_order(distinct_names(values))
         if entry.is_vector:
-            entry.names = {value: value for value in entry.values if isinstance(value, str)}
+            entry.names = {value: value for value in entry.values if isinstance(value, str)} | entry.names
         if grades:
             entry.keys["grades"] |= grade_legend(in_order(list(grades)))
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -47,11 +47,39 @@ def find_layers(given: Sequence[tuple[Role | None, str]]) -> list[Found]:
     folders = [layer for layer in found if SLOT in layer.path]
     if len(folders) > 1 and not set.intersection(*(set(_stems(layer)) for layer in folders)):
         found = [_without_affixes(layer) if SLOT in layer.path else layer for layer in found]
+    if len(given) == 1:
+        found = _paired_by_name(found)
     names = Counter((layer.role, layer.name) for layer in found)
     return [
         replace(layer, name=f"{layer.name}-{at}") if names[layer.role, layer.name] > 1 else layer
         for at, layer in enumerate(found, 1)
     ]
+
+
+def _paired_by_name(layers: list[Found]) -> list[Found]:
+    """Patterns for a folder that holds the files of several images side by side, as `01_mask.tif` and `01_pred.tif`."""
+    masks = [layer.path for layer in layers if layer.role is Role.EXPERT and layer.files == (layer.path,)]
+    stems = [PurePosixPath(path).stem for path in masks]
+    start, end = _affixes(stems) if len(stems) > 1 else ("", "")
+    # Files such as `expert_1.tif` and `model_1.tif` are numbered people and models, not images.
+    if not start + end or re.search("expert|annotator", (start + end).lower()):
+        return layers
+    images = sorted((stem[len(start) : len(stem) - len(end)] for stem in stems), key=len, reverse=True)
+    any_image = re.compile(rf"(?<![^\W_])({'|'.join(map(re.escape, images))})(?![^\W_])")
+    by_pattern: dict[str, list[Found]] = defaultdict(list)
+    for layer in layers:
+        folder, _, name = layer.path.rpartition("/")
+        by_pattern[f"{folder}/{any_image.sub(SLOT, name, count=1)}"].append(layer)
+    if not any(len(group) > 1 and group[0].role is Role.MODEL for group in by_pattern.values()):
+        return layers
+    return [
+        _as_pattern(pattern, group) if pattern != group[0].path else group[0] for pattern, group in by_pattern.items()
+    ]
+
+
+def _as_pattern(pattern: str, layers: list[Found]) -> Found:
+    name = PurePosixPath(pattern).stem.replace(SLOT, "").strip("_-. ") or layers[0].role.value
+    return Found(layers[0].role, name, pattern, tuple(layer.path for layer in layers))
 
 
 def _is_layer(store: Store) -> bool:
@@ -103,11 +131,16 @@ def _stems(layer: Found) -> list[str]:
 
 def _without_affixes(layer: Found) -> Found:
     """For folders whose files are named as in `mask_01.png` and `01_pred.png`."""
-    stems = _stems(layer)
+    start, end = _affixes(_stems(layer))
+    return replace(layer, path=layer.path.replace(SLOT, f"{start}{SLOT}{end}"))
+
+
+def _affixes(stems: list[str]) -> tuple[str, str]:
+    """The whole words that all start with, and those that all end with."""
     start = re.match(r"(\D*[_\-. ])?", _shared_start(stems))
     end = re.match(r"(\D*[_\-. ])?", _shared_start([stem[::-1] for stem in stems]))
     assert start and end
-    return replace(layer, path=layer.path.replace(SLOT, f"{start[0]}{SLOT}{end[0][::-1]}"))
+    return start[0], end[0][::-1]
 
 
 def _shared_start(texts: list[str]) -> str:

@@ -1,5 +1,8 @@
 """What a file declares about its values is honoured, and what it leaves in doubt is refused."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pytest
 import zarr
@@ -8,7 +11,7 @@ from shapely import box
 import segeval_dist
 from segeval_dist import InputError
 from tests.support.formats import data_array, geotiff, on_grid, picture, vector, with_categories
-from tests.support.helpers import halves, patches, write_zarr
+from tests.support.helpers import ROOT, halves, patches, write_zarr
 
 CLASSES = {1: "rock", 2: "sand", 3: "mud"}
 TRUTH = np.repeat(np.uint8([1, 2, 3]), 20)[None].repeat(40, 0)
@@ -214,3 +217,73 @@ def test_a_files_background_may_have_any_name_in_the_campaign(accuracy, named):
 def test_names_of_clusters_do_not_matter_to_a_partition(score_pair, named):
     first, second = named(["a", "b", "c"]), named(["c", "b", "a"], name="e.tif")
     assert score_pair(first, second, classes=None, measures="partition")["scores"]["vinet"] == 0
+
+
+SCORES = np.float32([code == TRUTH for code in (3, 1, 2)])
+
+
+@pytest.mark.parametrize(
+    "names", [("class_3", "class_1", "class_2"), ("prob3", "prob1", "prob2"), ("mudProb", "rockProb", "sandProb")]
+)
+def test_bands_that_are_named_by_code_or_without_a_space(accuracy, tmp_path, names):
+    path = geotiff(tmp_path / "m.tif", SCORES, descriptions=names)
+    assert accuracy({"path": path, "scores": True}) == 1
+    if "Prob" not in names[0]:
+        assert accuracy({"path": path, "scores": True}, classes=None) == 1
+
+
+def test_numbers_that_only_count_the_bands(accuracy, tmp_path):
+    in_order = {3: "mud", 1: "rock", 2: "sand"}
+    counted = data_array(SCORES, dims=("band", "y", "x")).assign_coords(band=[1, 2, 3])
+    from_0 = geotiff(tmp_path / "m.tif", SCORES, descriptions=("class_0", "class_1", "class_2"))
+    for path in (counted, from_0):
+        assert accuracy({"path": path, "scores": True}, classes=in_order) == 1
+    shuffled = geotiff(tmp_path / "n.tif", SCORES, descriptions=("class_2", "class_0", "class_1"))
+    with pytest.raises(InputError, match="its bands are named"):
+        accuracy({"path": shuffled, "scores": True})
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated", "ignore::zarr.errors.UnstableSpecificationWarning")
+@pytest.mark.parametrize("ending", [".nc", ".zarr"])
+@pytest.mark.parametrize("way", ["codes", "coordinate", "variable"])
+def test_the_classes_along_an_arrays_axis(accuracy, tmp_path, ending, way):
+    data, names = data_array(SCORES, dims=("class", "y", "x")).to_dataset(name="m"), ("class", ["mud", "rock", "sand"])
+    data = {
+        "codes": data.assign_coords({"class": [3, 1, 2]}),
+        "coordinate": data.assign_coords({"class": [1, 2, 3], "substrate": names}),
+        "variable": data.assign(class_name=names),
+    }[way]
+    (data.to_netcdf if ending == ".nc" else data.to_zarr)(tmp_path / f"m{ending}")
+    assert accuracy({"path": tmp_path / f"m{ending}", "scores": True}) == 1
+
+
+def test_flags_of_one_bit_each(accuracy):
+    assert accuracy(data_array(np.uint8([0, 2, 4, 1])[TRUTH], flag_masks=[1, 2, 4], flag_meanings="mud rock sand")) == 1
+
+
+def geopackage_with_a_domain(folder):
+    shapes = [on_grid(box(left, 0, left + 20, 40)) for left in (0, 20, 40)]
+    with closing(sqlite3.connect(vector(folder / "e.gpkg", shapes, layer="seabed", substrate=[2, 3, 1]))) as database:
+        database.executescript("""
+            CREATE TABLE gpkg_data_columns (
+                table_name, column_name, name, title, description, mime_type, constraint_name
+            );
+            CREATE TABLE gpkg_data_column_constraints (
+                constraint_name, constraint_type, value, min, min_is_inclusive, max, max_is_inclusive, description
+            );
+            INSERT INTO gpkg_data_columns (table_name, column_name, constraint_name)
+            VALUES ('seabed', 'substrate', 'kinds');
+            INSERT INTO gpkg_data_column_constraints (constraint_name, constraint_type, value, description)
+            VALUES ('kinds', 'enum', '1', 'Mud'), ('kinds', 'enum', '2', 'Rock'), ('kinds', 'enum', '3', 'Sand');
+        """)
+    return folder / "e.gpkg"
+
+
+@pytest.mark.parametrize("kind", ["GeoPackage", "geodatabase"])
+def test_a_field_with_named_codes(accuracy, tmp_path, kind):
+    """The geodatabase is the same three rectangles, written by GDAL 3.13, as pyogrio cannot write a domain."""
+    path = geopackage_with_a_domain(tmp_path) if kind == "GeoPackage" else ROOT / "tests/fixtures/coded-values.gdb.zip"
+    assert accuracy(data_array(TRUTH), path) == 1
+    assert accuracy(data_array(TRUTH), {"path": path, "classes": CLASSES}) == 0
+    with pytest.raises(InputError, match="1 = Mud"):
+        accuracy(data_array(TRUTH), path, classes={1: "rock", 2: "sand", 3: "gravel"})

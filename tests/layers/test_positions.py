@@ -1,6 +1,9 @@
 """Every layer lies where it should: across 180°, between datums, and whichever way its file counts."""
 
+import zipfile
+
 import numpy as np
+import openpyxl
 import pytest
 import shapely
 import xarray
@@ -221,7 +224,9 @@ MAP = data_array(halves(50))
 
 
 def grabs(tmp_path, rows, header="lon,lat,class", **keys):
-    (tmp_path / "grabs.csv").write_text("\n".join([header, *(f"{x},{y},rock" for x, y in rows)]), encoding="utf-8")
+    (tmp_path / "grabs.csv").write_text(
+        "\n".join([header, *(",".join([*map(str, row), "rock"]) for row in rows)]), encoding="utf-8"
+    )
     return {"path": tmp_path / "grabs.csv", "crs": DEGREES} | keys
 
 
@@ -358,3 +363,56 @@ def test_polygons_on_a_map_of_the_whole_globe(tmp_path, start, west, is_tiled):
         model = tiles(tmp_path / "m", globe, 90, transform, crs=DEGREES)
     shapes = [box(west, 0, west + 10, 10), box(west, -10, west + 10, 0)]
     assert right_of(run(model, vector(tmp_path / "e.gpkg", shapes, DEGREES, c=[1, 2]))) == (200, 200)
+
+
+def test_merged_cells_and_formulas_in_a_workbook(tmp_path):
+    book, layer = openpyxl.Workbook(), {"path": tmp_path / "grabs.xlsx", "crs": DEGREES, "field": "class"}
+    sheet = book.create_sheet("grabs")
+    for row in (["Survey"], [], ["lon", "lat", "class", "depth"], [*GRABS[0], "rock", "=1+1"], GRABS[1], GRABS[0]):
+        for column, value in enumerate(row, 2):
+            sheet.cell(sheet.max_row + (column == 2) + (value == "lon"), column, value)
+    sheet.merge_cells(f"D{sheet.max_row - 2}:D{sheet.max_row - 1}")
+    book.save(layer["path"])
+    assert right_of(run(MAP, layer)) == (1, 2)
+    sheet[f"D{sheet.max_row}"] = '="rock"'
+    book.save(layer["path"])
+    with pytest.raises(InputError, match=f"line {sheet.max_row}: .*a formula with no saved result"):
+        run(MAP, layer)
+
+
+def test_merged_cells_in_an_open_document(tmp_path):
+    x, y = zip(*GRABS, strict=True)
+    with zipfile.ZipFile(table(tmp_path / "a.ods", lon=x, lat=y, c=["rock", ""])) as plain:
+        parts = {name: plain.read(name) for name in plain.namelist()}
+    before, _, after = parts["content.xml"].partition(b"rock")
+    cell = before.rindex(b"<table:table-cell") + len(b"<table:table-cell")
+    parts["content.xml"] = before[:cell] + b' table:number-rows-spanned="2"' + before[cell:] + b"rock" + after
+    with zipfile.ZipFile(tmp_path / "merged.ods", "w") as merged:
+        for name, content in parts.items():
+            merged.writestr(name, content)
+    assert right_of(run(MAP, {"path": tmp_path / "merged.ods", "crs": DEGREES})) == (1, 2)
+
+
+def test_degrees_and_minutes_in_columns_of_their_own(tmp_path):
+    rows = [[int(-x), -x % 1 * 60, "W", int(y), y % 1 * 60, "N"] for x, y in GRABS]
+    assert right_of(run(MAP, grabs(tmp_path, rows, "lon,lon min,EW,lat,lat min,NS,class"))) == (1, 2)
+
+
+def test_coordinates_too_large_for_degrees(tmp_path):
+    with pytest.raises(InputError, match=r"too large for degrees.*add each one's hemisphere"):
+        run(MAP, grabs(tmp_path, [[420.2, 4750.7]], "lon,lat,class"))
+
+
+def test_all_the_folders_of_a_kml_file_as_one_layer(tmp_path):
+    def folder(name, shape):
+        ring = " ".join(f"{x},{y}" for x, y in in_degrees([on_grid(shape)])[0].exterior.coords)
+        outline = f"<outerBoundaryIs><LinearRing><coordinates>{ring}</coordinates></LinearRing></outerBoundaryIs>"
+        return f"<Folder><name>{name}</name><Placemark><Polygon>{outline}</Polygon></Placemark></Folder>"
+
+    folders = folder("rock", box(0, 0, 30, 100)) + folder("sand", box(30, 0, 100, 100))
+    (path := tmp_path / "e.kml").write_text(
+        f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{folders}</Document></kml>'
+    )
+    with pytest.raises(InputError, match=r"write `layer: '\*'`"):
+        run(data_array(halves(40)), path)
+    assert right_of(run(data_array(halves(40)), {"path": path, "layer": "*"})) == (9000, 10_000)

@@ -9,7 +9,7 @@ from affine import Affine
 from shapely import Point, box
 
 from tests.support.formats import NORTH_UP, geotiff, on_grid, picture, tiles, vector, with_categories
-from tests.support.helpers import patches
+from tests.support.helpers import ROOT, patches
 
 TRUTH = patches(np.random.default_rng(0), (60, 80), 3, 9)
 
@@ -117,3 +117,24 @@ def test_one_file_alone_is_no_campaign(command, tmp_path):
 def test_an_expert_of_one_class_is_asked_for_the_background(init):
     vector("e.gpkg", [on_grid(box(0, 0, 9, 9))], label=["wreck"]), geotiff("m.tif", TRUTH)
     assert init("--expert e.gpkg --prediction m.tif")[1]["experts"]["e"]["background"] == "?"
+
+
+def test_a_folder_of_lines_side_by_side(init, accuracy):
+    Path("survey").mkdir()
+    for line, top in (("L1", 0), ("L10", 25)):
+        for kind in ("mask", "cnn", "forest"):
+            geotiff(f"survey/{line}_{kind}.tif", TRUTH[top : top + 35], NORTH_UP @ Affine.translation(0.5 * top, top))
+    _, image, _ = init("survey")
+    assert image["predictions"] == {kind: f"survey/{{image}}_{kind}.tif" for kind in ("cnn", "forest")}
+    assert accuracy() == 1
+
+
+def test_numbered_experts_and_models_are_not_images(init):
+    for name in ("expert_1", "expert_2", "model_1", "model_2"):
+        geotiff(f"{name}.tif", TRUTH)
+    assert list(init(".")[1]["experts"]) == ["expert_1", "expert_2"]
+
+
+def test_the_names_of_a_fields_codes(init):
+    classes, _, _ = init(f"--expert {ROOT}/tests/fixtures/coded-values.gdb.zip --prediction {geotiff('m.tif', TRUTH)}")
+    assert sorted(classes.values()) == ["Mud", "Rock", "Sand"]

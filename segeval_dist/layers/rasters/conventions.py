@@ -37,10 +37,12 @@ def declared_packing(attributes: Attributes) -> Packing:
 def declared_names(attributes: Attributes) -> tuple[ValueNames, ...]:
     """From CF's flags, or from the legend that `segeval convert` writes."""
     tables = []
-    values, meanings = _numbers(attributes, "flag_values"), attributes.get("flag_meanings", [])
+    values, masks = _numbers(attributes, "flag_values"), _numbers(attributes, "flag_masks")
+    # A mask alone is the value of a pixel that has just that flag. With values too, each names only some bits.
+    values, meanings = [] if values and masks else values or masks, attributes.get("flag_meanings", [])
     if isinstance(meanings, str):
         meanings = meanings.split("," if "," in meanings else None)
-    if values and "flag_masks" not in attributes and len(np.ravel(meanings)) == len(values):
+    if values and len(np.ravel(meanings)) == len(values):
         tables.append({value: str(name).strip() for value, name in zip(values, np.ravel(meanings), strict=True)})
     if isinstance(legend := attributes.get("classes"), dict):
         with suppress(ValueError):

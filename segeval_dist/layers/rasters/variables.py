@@ -1,6 +1,7 @@
 """One reading of an array and the variables beside it, whether they are in Zarr, NetCDF or xarray."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -20,6 +21,9 @@ _AXIS_ROLES = {
     "x": ("X", "projection_x_coordinate", "longitude"),
     "y": ("Y", "projection_y_coordinate", "latitude"),
 }
+_NAMES_OF_NAMES = ("class_name", "class_names", "classes", "name", "names", "label", "labels")
+# An axis of these names is numbered by the program that wrote it, and not by the codes of classes.
+_COUNTED_AXES = ("band", "bands", "channel", "channels", "c")
 
 
 class Variable(NamedTuple):
@@ -53,7 +57,7 @@ def describe(name: str, variable: Variable, dtype: np.dtype[Any], sibling: Sibli
         "nodata": conventions.declared_nodata(attributes),
         "packing": conventions.declared_packing(attributes),
         "value_names": conventions.declared_names(attributes),
-        "band_names": _band_names(plane, coordinates, attributes),
+        "band_names": _band_names(plane, axes, coordinates, attributes, sibling),
     }
 
 
@@ -106,21 +110,35 @@ def _georef(
     return georef_of(name, plane.describe()["shape"], attributes, mapping.attributes if mapping else {}, y, x)
 
 
-def _band_names(plane: Plane, coordinates: dict[int, Variable], attributes: Attributes) -> tuple[str, ...]:
+def _band_names(
+    plane: Plane, axes: list[str], coordinates: dict[int, Variable], attributes: Attributes, sibling: Sibling
+) -> tuple[str, ...]:
     if plane.bands is None:
         return ()
-    count = plane.shape[plane.bands]
-    if coordinate := coordinates.get(plane.bands):
-        labels = coordinate.load()
-        if labels.dtype.kind == "S":
-            # Classic NetCDF stores text as rows of single characters.
-            return tuple(b"".join(np.ravel(row).tolist()).decode(errors="replace") for row in labels)
-        if labels.dtype.kind not in "biufmM":
-            return tuple(map(str, labels))
-        for names in conventions.declared_names(coordinate.attributes):
-            return tuple(names.get(label, "") for label in labels.tolist())
+    count, coordinate = plane.shape[plane.bands], coordinates.get(plane.bands)
+    axis = axes[plane.bands] if axes else ""
+    beside = [*str(attributes.get("coordinates", "")).split(), f"{axis}_name", f"{axis}_names", *_NAMES_OF_NAMES]
+    for found in chain([coordinate], map(sibling, dict.fromkeys(beside))):
+        is_along_bands = found is not None and (found is coordinate or tuple(found.axes or ())[:1] == (axis,))
+        if found and is_along_bands and len(found.shape) <= 2 and (names := _texts(found)):
+            return names
     # rioxarray keeps a GeoTIFF's band descriptions as `long_name`.
     for key in ("long_name", "band_names", "class_names", "classes"):
         if isinstance(listed := attributes.get(key), list | tuple) and len(listed) == count:
             return tuple(map(str, listed))
+    if coordinate and axis.lower() not in _COUNTED_AXES:
+        return tuple(str(label).removesuffix(".0") for label in coordinate.load().tolist())
+    return ()
+
+
+def _texts(variable: Variable) -> tuple[str, ...]:
+    """Its values if they are text, or else the names that it gives them."""
+    labels = variable.load()
+    if labels.dtype.kind == "S":
+        # Classic NetCDF stores text as rows of single characters.
+        return tuple(b"".join(np.ravel(row).tolist()).decode(errors="replace") for row in labels)
+    if labels.dtype.kind not in "biufmM":
+        return tuple(map(str, labels))
+    for names in conventions.declared_names(variable.attributes):
+        return tuple(names.get(label, "") for label in labels.ravel().tolist())
     return ()

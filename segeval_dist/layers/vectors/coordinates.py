@@ -42,6 +42,17 @@ def read_coordinates(name: str, cells: list[Cell], in_degrees: bool, has_decimal
 
     `has_decimal_points` says that a point is the decimal mark unless some cell shows otherwise.
     """
+    points = _points(name, cells, in_degrees, has_decimal_points)
+    if in_degrees and len(points) and (np.abs(points).max(axis=1) > 360).all():
+        raise InputError(
+            f"{name}: its coordinates, such as {cells[0][1]} and {cells[1][1]}, are too large for degrees. If they are "
+            "degrees and minutes run together, as a GPS logs them, add each one's hemisphere, as in 4750.12 N. If they "
+            "are metres, give their projected `crs`."
+        )
+    return points
+
+
+def _points(name: str, cells: list[Cell], in_degrees: bool, has_decimal_points: bool) -> Array:
     if has_decimal_points and _PLAIN.fullmatch("".join(f"{text}|" for _, text in cells)):
         return np.array([float(text) for _, text in cells]).reshape(-1, 2)
     cells = [(line, text.replace("\u2212", "-").replace("\u2013", "-")) for line, text in cells]

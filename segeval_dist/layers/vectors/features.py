@@ -14,13 +14,14 @@ from segeval_dist.campaign import LayerSpec
 from segeval_dist.campaign.fields import stored
 from segeval_dist.errors import InputError, suggest
 from segeval_dist.kernels.jit import Array
+from segeval_dist.layers.declared_names import codes_by_name
 from segeval_dist.layers.geo import same_crs
 from segeval_dist.layers.legends import Meanings
 from segeval_dist.layers.spelling import Spellings, are_different_codes, by_folded
 from segeval_dist.values import Value, counts_text, folded, value_text
 
 _FORMATS_OWN_FIELDS = {
-    *("id", "fid", "objectid", "gml_id", "shape_length", "shape_leng", "shape_area"),
+    *("id", "fid", "objectid", "gml_id", "shape_length", "shape_leng", "shape_area", "__index_level_0__"),
     *("tessellate", "extrude", "visibility", "draworder", "altitudemode"),
 }
 
@@ -38,6 +39,7 @@ class Features:
     noun: str = "feature"
     repaired: int = 0
     axes: tuple[str, str] | None = None  # the columns of a table that hold x and y
+    domains: Mapping[str, Mapping[Value, str]] = frozendict()  # the names that the file gives to its fields' codes
 
     def values(self, field: str | None) -> list[Value | None]:
         """A field's values, with None for an empty one."""
@@ -48,6 +50,9 @@ class Features:
             value: stored(value) for value in set(column) if value is not None and value == value and str(value).strip()
         }
         return [known.get(value) for value in column]
+
+    def names_of_codes(self, field: str | None) -> Mapping[Value, str]:
+        return self.domains.get(self.field_named(field), {}) if self.domains else {}
 
     @property
     def telling_fields(self) -> list[str]:
@@ -75,14 +80,14 @@ def join_features(name: str, parts: Sequence[Features], classes: Sequence[str] |
     """Several files as one. With `classes`, each file is all of one class."""
     filled = [part for part in parts if len(part.owners)] or parts[:1]
     for part in filled:
-        if (
-            part.is_points != filled[0].is_points
-            or not same_crs(part.crs, filled[0].crs)
-            or (not part.crs) != (not filled[0].crs)
-        ):
+        differences = {
+            "one holds points and the other polygons": part.is_points != filled[0].is_points,
+            "they differ in their CRS": not same_crs(part.crs, filled[0].crs) or (not part.crs) != (not filled[0].crs),
+            "they name their codes differently": classes is None and part.domains != filled[0].domains,
+        }
+        for difference in filter(differences.get, differences):
             raise InputError(
-                f"{name}: {part.name} and {filled[0].name} differ in their CRS, or are not both polygons or both "
-                "points. Export them alike."
+                f"{name}: {part.name} cannot be joined to {filled[0].name}, as {difference}. Export them alike."
             )
     counts = [len(part.numbers) for part in parts]
     if classes is None:
@@ -98,6 +103,7 @@ def join_features(name: str, parts: Sequence[Features], classes: Sequence[str] |
         owners=np.concatenate([part.owners + first for part, first in zip(parts, firsts, strict=False)]),
         fields={field: list(chain.from_iterable(column)) for field, column in columns.items()},
         numbers=[f"{number} of {part.name.rpartition('/')[2]}" for part in parts for number in part.numbers],
+        domains=filled[0].domains if classes is None else {},
         repaired=sum(part.repaired for part in parts),
     )
 
@@ -111,10 +117,14 @@ def translate(features: Features, spec: LayerSpec, meanings: Meanings) -> tuple[
         found = Counter({value: count for value, count in found.items() if folded(value) not in absent})
         table, palette = _open_table(features, found)
     else:
+        if spec.classes is None and found and (names := features.names_of_codes(spec.field)):
+            meanings = replace(meanings, codes=codes_by_name([names], meanings.codes, meanings.names))
         table, palette = _table(features, found, meanings, spec.nodata or ()), meanings.palette
     if strays := [value for value in found if value not in table]:
         first = features.numbers[next(at for at, value in enumerate(values) if value in strays)]
-        listed = counts_text({value_text(value): found[value] for value in strays})
+        names = features.names_of_codes(spec.field)
+        texts = {value: value_text(value) + (f" = {names[value]}" if value in names else "") for value in strays}
+        listed = counts_text({text: found[value] for value, text in texts.items()})
         accents = "" if listed.isascii() else " If the accents look wrong, name the file's `encoding`, such as cp1252."
         twins = [(value, other) for value in strays[:100] for other in found if are_different_codes(value, other)]
         case = " '{}' and '{}' differ only by case, as two sediment codes may.".format(*twins[0]) if twins else ""

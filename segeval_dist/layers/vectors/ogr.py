@@ -5,20 +5,23 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import pyogrio
 from pyogrio.errors import CRSError, DataLayerError, DataSourceError
 
 from segeval_dist.errors import InputError
 from segeval_dist.layers.geo import is_in_degrees, stated_crs
-from segeval_dist.layers.geopackage import choose_layer
+from segeval_dist.layers.geopackage import ALL_LAYERS, choose_layer
 from segeval_dist.layers.request import Request
 from segeval_dist.layers.sheets import Row
 from segeval_dist.layers.stores.copies import kept_copies
 from segeval_dist.layers.stores.local import LocalStore
 from segeval_dist.layers.stores.store import Span
-from segeval_dist.layers.vectors.features import Features
+from segeval_dist.layers.vectors.domains import read_domains
+from segeval_dist.layers.vectors.features import Features, join_features
 from segeval_dist.layers.vectors.geometry import from_wkb, geometry_of
 
 # GDAL's remarks on rings and measured geometry, both of which are dealt with here.
@@ -26,23 +29,37 @@ warnings.filterwarnings("ignore", ".*(Non closed ring|winding order|Measured|org
 
 
 def read_features(request: Request) -> Features:
-    name, spec = request.name, request.spec
     if request.ending == ".shp":
         _refuse_torn_shapefile(request)
+    name, wanted = request.name, request.spec.layer
     with _on_disk(request) as path:
-        about, numbers, contents, columns = pyogrio.raw.read(
-            path,
-            layer=choose_layer(name, spec.layer, _spatial_layers(path)),
-            encoding=spec.encoding and codecs.lookup(spec.encoding).name,
-            force_2d=True,
-            return_fids=True,
-            datetime_as_string=True,
-        )
+        layers = _spatial_layers(path)
+        if wanted != ALL_LAYERS or not layers:
+            return _read_layer(request, path, choose_layer(name, wanted, layers, can_join=True))
+        parts = []
+        for layer in layers:
+            part = _read_layer(request, path, layer)
+            fields = {"layer": [layer] * len(part.numbers), **part.fields}
+            parts.append(replace(part, name=f"{name}/{layer}", fields=fields))
+    return join_features(name, parts, None)
+
+
+def _read_layer(request: Request, path: str, layer: str) -> Features:
+    name, spec = request.name, request.spec
+    about, numbers, contents, columns = pyogrio.raw.read(
+        path,
+        layer=layer,
+        encoding=spec.encoding and codecs.lookup(spec.encoding).name,
+        force_2d=True,
+        return_fids=True,
+        datetime_as_string=True,
+    )
+    domains = read_domains(path, request.ending, layer)
     fields = {str(field): column.tolist() for field, column in zip(about["fields"], columns, strict=True)}
     crs = None if "Undefined" in (about["crs"] or "")[:40] else about["crs"]
     in_degrees = is_in_degrees(stated_crs(name, spec.crs) or crs)
     geometry = geometry_of(name, *from_wkb(name, contents, numbers), in_degrees)
-    return Features(name=name, crs=crs, fields=fields, numbers=numbers.tolist(), **geometry)
+    return Features(name=name, crs=crs, fields=fields, numbers=numbers.tolist(), domains=domains, **geometry)
 
 
 def layer_names(request: Request) -> list[str]:
@@ -96,7 +113,7 @@ def _on_disk(request: Request) -> Iterator[str]:
         path = str(copies.path_of(request.key))
     try:
         yield path
-    except (DataSourceError, DataLayerError, CRSError) as error:
+    except (DataSourceError, DataLayerError, CRSError, ParseError) as error:
         if "not recognized as" in str(error) and request.ending in (".json", ".zip"):
             raise InputError(
                 f"{name}: segeval does not read this format. It reads JSON only if it is GeoJSON, and a zip file only "

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -14,9 +15,12 @@ from segeval_dist.layers.sheets import Sheet, read_sheet, sheet_of
 from segeval_dist.layers.vectors.coordinates import read_coordinates
 from segeval_dist.layers.vectors.features import Features
 from segeval_dist.values import folded
+lazy from segeval_dist.layers.vectors.hidden_cells import fill_hidden_cells
+lazy from segeval_dist.layers.vectors.ogr import read_sheets
 
 X_NAMES = ("x", "easting", "east", "lon", "long", "longitude", "lng")
 Y_NAMES = ("y", "northing", "north", "lat", "latitude")
+_HEMISPHERES = ("E", "W"), ("N", "S")
 
 
 def read_csv(request: Request) -> Features:
@@ -33,8 +37,6 @@ def read_csv(request: Request) -> Features:
 
 def read_workbook(request: Request) -> Features:
     """`layer` names the sheet. It may be left out where only one has coordinates."""
-    from segeval_dist.layers.vectors.ogr import read_sheets
-
     name, spec, rows_by_title = request.name, request.spec, read_sheets(request)
     if spec.layer is not None and spec.layer not in rows_by_title:
         raise InputError(f"{name}: `layer` names none of its sheets. {suggest(spec.layer, rows_by_title)}")
@@ -47,7 +49,9 @@ def read_workbook(request: Request) -> Features:
         raise _no_header(name, spec)
     if len(sheets) > 1:
         raise InputError(f"{name}: several sheets have coordinates. Choose one with `layer`. {suggest('', sheets)}")
-    return _points(name, sheets.popitem()[1], spec, has_decimal_points=True)
+    title, sheet = sheets.popitem()
+    fill_hidden_cells(request, title, sheet)
+    return _points(name, sheet, spec, has_decimal_points=True)
 
 
 def _points(name: str, sheet: Sheet, spec: LayerSpec, has_decimal_points: bool) -> Features:
@@ -57,14 +61,13 @@ def _points(name: str, sheet: Sheet, spec: LayerSpec, has_decimal_points: bool) 
         choices = ", ".join(names[at] for at in sorted(axes))
         raise InputError(f"{name}: it has several columns of coordinates ({choices}). Choose with `x` and `y`.")
     placed = [at for at, (_, cells) in enumerate(rows) if cells[axes[0]] or cells[axes[1]]]
-    texts = [[rows[at][1][column] for at in placed] for column in axes]
     in_degrees = is_in_degrees(stated_crs(name, spec.crs))
-    not_fields = set(axes)
-    if in_degrees and _have_letter_columns(sheet, axes, placed):
-        texts = [[" ".join(rows[at][1][column : column + 2]) for at in placed] for column in axes]
-        not_fields |= {column + 1 for column in axes}
-    elif in_degrees:
+    with_position = [rows[at][1] for at in placed]
+    spans = _spans_of_angles(names, with_position, axes) if in_degrees else [slice(at, at + 1) for at in axes]
+    texts = [[" ".join(filter(None, cells[span])) for cells in with_position] for span in spans]
+    if in_degrees:
         texts = [_with_letter_of(names[column], cells) for column, cells in zip(axes, texts, strict=True)]
+    not_fields = {column for span in spans for column in range(span.start, span.stop)}
     cells = [(rows[at][0], text) for at, *pair in zip(placed, *texts, strict=True) for text in pair]
     return Features(
         name=name,
@@ -81,13 +84,18 @@ def _points(name: str, sheet: Sheet, spec: LayerSpec, has_decimal_points: bool) 
     )
 
 
-def _have_letter_columns(sheet: Sheet, axes: list[int], placed: list[int]) -> bool:
-    """Whether a column of hemispheres follows each coordinate, as in a GPS log."""
-    return max(axes) + 1 < len(sheet.names) and all(
-        sheet.rows[at][1][column + 1].upper() in letters
-        for at in placed
-        for column, letters in zip(axes, [("E", "W"), ("N", "S")], strict=True)
+def _spans_of_angles(names: list[str], rows: list[list[str]], axes: list[int]) -> list[slice]:
+    """The columns that each coordinate takes, as its minutes, its seconds and its hemisphere may follow it."""
+    ends = [column + 1 for column in axes]
+    for axis, unit in product((0, 1), ("min", "sec")):
+        is_named = ends[axis] < len(names) and unit in names[ends[axis]].lower()
+        if is_named and all(re.fullmatch(r"-?\d+", cells[ends[axis] - 1]) for cells in rows):
+            ends[axis] += 1
+    # One column of such letters may hold classes, as S does for sand. So both coordinates must have one.
+    have_letters = max(ends) < len(names) and all(
+        cells[end].upper() in letters for cells in rows for end, letters in zip(ends, _HEMISPHERES, strict=True)
     )
+    return [slice(column, end + have_letters) for column, end in zip(axes, ends, strict=True)]
 
 
 def _with_letter_of(header: str, cells: list[str]) -> list[str]:
