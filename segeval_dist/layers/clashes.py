@@ -7,7 +7,7 @@ from itertools import permutations
 from segeval_dist.blocks.block import LayerKey, Role
 from segeval_dist.campaign import Campaign, LayerSpec
 from segeval_dist.errors import InputError
-from segeval_dist.layers.declared_names import bare_band_name
+from segeval_dist.layers.declared_names import Namer, bare_band_name
 from segeval_dist.layers.legend import Number, OpenLegend
 from segeval_dist.layers.rasters.bands import ScoresRaster
 from segeval_dist.layers.rasters.census import take_census
@@ -30,9 +30,11 @@ def checked_together(campaign: Campaign, specs: Mapping[LayerKey, LayerSpec], so
     by_code = [key for key in compared if specs[key].classes is None and not specs[key].probability]
     by_code = [key for key in by_code if not specs[key].is_by_class]
     rasters = [raster for key in by_code for raster in rasters_of(compared[key])]
-    _refuse_shuffled_palettes([source.raster for source in rasters], campaign.classes or ())
     if not _BY_CLASS & set(campaign.measures):
         return sources
+    namer = Namer(dict.fromkeys((campaign.classes or {}).values(), 1))
+    by_index = [source.raster for source in rasters if not _names_a_class(source.raster, namer)]
+    _refuse_shuffled_palettes(by_index, campaign.classes or ())
     _refuse_shuffled_names(rasters)
     if campaign.classes is not None:
         return sources
@@ -61,9 +63,13 @@ def _refuse_tiles_of_others(sources: Sources) -> None:
                     )
 
 
+def _names_a_class(raster: Raster, namer: Namer) -> bool:
+    return any(namer.code_of(name) for names in raster.value_names for name in names.values())
+
+
 def _refuse_shuffled_palettes(rasters: Iterable[Raster], codes: Iterable[Value]) -> None:
     """For palette files that are read by index with one legend: editors renumber palettes as they please."""
-    by_palette = {raster.colours: raster for raster in rasters if raster.colours and not raster.value_names}
+    by_palette = {raster.colours: raster for raster in rasters if raster.colours}
     for first, second in permutations(by_palette.values(), 2):
         moved = {
             index: second.colours.index(rgb)

@@ -287,3 +287,14 @@ def test_a_field_with_named_codes(accuracy, tmp_path, kind):
     assert accuracy(data_array(TRUTH), {"path": path, "classes": CLASSES}) == 0
     with pytest.raises(InputError, match="1 = Mud"):
         accuracy(data_array(TRUTH), path, classes={1: "rock", 2: "sand", 3: "gravel"})
+
+
+def test_only_names_of_classes_excuse_a_renumbered_palette(accuracy, tmp_path):
+    colours = np.uint8([[0, 0, 0], [200, 0, 0], [0, 200, 0], [0, 0, 200]])
+    expert, model = (
+        picture(tmp_path / "e.png", TRUTH, colours),
+        picture(tmp_path / "m.png", 4 - TRUTH, colours[[0, 3, 2, 1]]),
+    )
+    assert accuracy(with_categories(model, ["", "mud", "sand", "rock"]), expert) == 1
+    with pytest.raises(InputError, match="of its palette"):
+        accuracy(with_categories(model, ["", "vase", "sable", "roche"]), expert)
