@@ -91,6 +91,9 @@ class Campaign(Settings):
         """Whether an expert's labels serve several images, and so need not fit or touch each."""
         return expert.shared or (expert.is_of_files and self._uses_of_files[self.identity(expert)] > 1)
 
+    def shares_labels(self, image: str) -> bool:
+        return any(map(self.is_shared, self.images[image].present_experts.values()))
+
     def is_first_to_use(self, image: str, expert: str) -> bool:
         """Whether no earlier image has these labels. With `shared: true`, one outside the campaign may."""
         spec = self.images[image].present_experts[expert]

@@ -31,7 +31,11 @@ class Places:
         """The same for every spelling of a path, and for every link to it."""
         if "://" in path:
             return path.rstrip("/")
-        return os.path.realpath(self.folder / os.path.expanduser(path.replace("\\", "/")))  # noqa: PTH111
+        return os.path.realpath(self.local(path))
+
+    def local(self, path: str) -> Path:
+        """A campaign written on Windows must work on a cluster, so either slash parts folders."""
+        return self.folder / os.path.expanduser(path.replace("\\", "/"))  # noqa: PTH111  (Path's fails on "~name")
 
 
 def without_credentials(address: str) -> str:

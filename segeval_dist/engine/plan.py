@@ -148,7 +148,7 @@ class Plan:
     def refresh(self, image: str) -> None:
         """List an image's stores again."""
         # Labels that it shares with other images depend on their layers too.
-        shares = any(map(self.campaign.is_shared, self.campaign.images[image].present_experts.values()))
+        shares = self.campaign.shares_labels(image)
         opened = _open_images(self.campaign, list(self.jobs) if shares else [image])[image]
         cells = _cells(self.campaign, opened, len(self.jobs))
         job = make_job(opened, self.campaign.rules, self.support.families, self.block, cells)

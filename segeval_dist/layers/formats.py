@@ -1,7 +1,7 @@
 """The table of formats: how each is recognised, which keys it takes, and what reads it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import PurePosixPath
 from typing import Any
@@ -72,37 +72,21 @@ def _is_ascii_grid(request: Request) -> bool:
     return request.first_bytes(64).lstrip().lower().startswith((b"ncols", b"nrows"))
 
 
+_ZARR = Format("Zarr", Kind.ARRAY, (".zarr",), lambda request: zarr_opening.open_zarr(request), is_folder=True)
+_NETCDF = Format("NetCDF", Kind.ARRAY, (".nc", ".nc4", ".h5", ".hdf5"), lambda request: netcdf.open_netcdf(request))
+
 # A file has the first format that fits. Those that list its ending come before those that take any.
 FORMATS = (
-    Format(
-        "Zarr",
-        Kind.ARRAY,
-        (".zarr",),
-        lambda request: zarr_opening.open_zarr(request),
-        is_folder=True,
-    ),
-    Format(
-        "Zarr",
-        Kind.ARRAY,
-        (),
-        lambda request: zarr_opening.open_zarr(request),
-        recognises=lambda request: zarr_nodes.is_zarr_folder(request),
-        is_folder=True,
-        has_any_ending=True,
-    ),
+    _ZARR,
+    replace(_ZARR, endings=(), has_any_ending=True, recognises=lambda request: zarr_nodes.is_zarr_folder(request)),
     Format(
         "zipped Zarr",
         Kind.ARRAY,
         (".zip", ".ozx"),
-        lambda request: zarr_opening.open_zarr(request),
+        _ZARR.open,
         recognises=lambda request: zarr_nodes.is_zipped_zarr(request),
     ),
-    Format(
-        "NetCDF",
-        Kind.ARRAY,
-        (".nc", ".nc4", ".h5", ".hdf5"),
-        lambda request: netcdf.open_netcdf(request),
-    ),
+    _NETCDF,
     Format("NumPy", Kind.ARRAY, (".npy",), lambda request: npy.open_npy(request)),
     Format("zipped NumPy", Kind.ARRAY, (".npz",), lambda request: npy.open_npz(request)),
     _raster("GeoTIFF", ".tif", ".tiff"),
@@ -136,14 +120,7 @@ FORMATS = (
     Format("CSV", Kind.TABLE, (".csv", ".tsv", ".txt"), lambda request: tables.read_csv(request)),
     Format("workbook", Kind.TABLE, (".xlsx", ".xlsm", ".ods"), lambda request: tables.read_workbook(request)),
     # GDAL would read NetCDF too, but upside down where the coordinates lack CF attributes.
-    Format(
-        "NetCDF",
-        Kind.ARRAY,
-        (),
-        lambda request: netcdf.open_netcdf(request),
-        recognises=lambda request: gdal.is_netcdf(request),
-        has_any_ending=True,
-    ),
+    replace(_NETCDF, endings=(), has_any_ending=True, recognises=lambda request: gdal.is_netcdf(request)),
     _raster("GDAL raster", recognises=lambda request: gdal.is_raster(request), has_any_ending=True),
 )
 

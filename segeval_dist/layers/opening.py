@@ -168,7 +168,7 @@ def without_other_ground(campaign: Campaign, placed: PlacedImage, roles: Collect
     """
     image, grid, sources = placed
     footprints = [grid.footprint(source) for key, source in sources.items() if key.role in roles]
-    if not footprints or not any(map(campaign.is_shared, campaign.images[image.name].present_experts.values())):
+    if not footprints or not campaign.shares_labels(image.name):
         return placed
     return place_image(campaign, image.name, sources, image.has_sonar, grid.cut_to(reduce(Window.hull, footprints)))
 

@@ -13,9 +13,8 @@ from segeval_dist.campaign import Rules
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.image import Image
-from segeval_dist.layers.vectors.point_layer import PointLayer
 from segeval_dist.views import painting
-from segeval_dist.views.sampling import at_points, point_pair, sample, sampled_shape
+from segeval_dist.views.sampling import point_pair, sample, sampled_shape, scored_labels, scored_points
 from segeval_dist.window import Window, step_for
 
 MOST_PIXELS = 256**2
@@ -47,16 +46,13 @@ class Crop:
 
     @cached_property
     def pairs(self) -> list[painting.Pair]:
-        pairs = []
+        pairs, model = [], self.model or ""
         for name, drawn in self.experts.items():
-            if isinstance(layer := self.image.layers[LayerKey(Role.EXPERT, name)], PointLayer):
-                predicted = at_points(self.image.layers.get(LayerKey(Role.MODEL, self.model or "")), layer.samples)
-                pairs.append(point_pair(layer.samples, predicted, self.window, self.step))
+            if self.image.gives_points(name):
+                pairs.append(point_pair(*scored_points(self.image, model, name), self.window, self.step))
             else:
-                if elsewhere := self.image.elsewhere.get(LayerKey(Role.ELSEWHERE, self.model or "", name)):
-                    is_elsewhere = (self.predicted == NONE) & (sample(elsewhere, self.window, self.step) != NONE)
-                    drawn = np.where(is_elsewhere, NONE, drawn)
-                pairs.append((drawn, self.predicted))
+                scored = scored_labels(self.image, model, name, (drawn, self.predicted), self.window, self.step)
+                pairs.append((scored, self.predicted))
         return pairs or [(np.full_like(self.predicted, NONE),) * 2]
 
     def panels(self, classes: Sequence[int]) -> list[Panel]:

@@ -1,12 +1,12 @@
 """Any window of a layer as a small array, with one value for each square of `step` pixels. Steps are powers of 2."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
 
-from segeval_dist.blocks.block import SONAR
+from segeval_dist.blocks.block import SONAR, LayerKey, Role
 from segeval_dist.blocks.labels import NONE, Amounts, Samples
 from segeval_dist.campaign import Campaign
 from segeval_dist.errors import InputError
@@ -17,6 +17,7 @@ from segeval_dist.layers.image import Image
 from segeval_dist.layers.layer import Layer
 from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.opening import open_image
+from segeval_dist.layers.sharing import share_labels
 from segeval_dist.layers.vectors.point_layer import PointLayer
 from segeval_dist.window import Shape, Window
 
@@ -26,12 +27,20 @@ AVERAGED = 4
 POINT_RADIUS = 3
 
 
-def open_for_viewing(campaign: Campaign, name: str, opener: Opener) -> Image:
-    """With the sonar if it fits the grid, which scoring may not have asked of it."""
+def open_for_viewing(campaign: Campaign, name: str, opener: Opener, scored: Collection[str] = ()) -> Image:
+    """With the sonar if it fits the grid, which scoring may not have asked of it.
+
+    The `scored` images are opened too if it shares labels, as they decide which of those are its own.
+    """
     try:
-        image = open_image(campaign, name, opener, with_sonar=True).image
+        placed = open_image(campaign, name, opener, with_sonar=True)
     except InputError:
-        return open_image(campaign, name, opener, with_sonar=False).image
+        placed = open_image(campaign, name, opener, with_sonar=False)
+    image = placed.image
+    if scored and campaign.shares_labels(name):
+        sharing = filter(campaign.shares_labels, scored)
+        everyone = [placed if other == name else open_image(campaign, other, opener, False) for other in sharing]
+        image = next(found for found in share_labels(campaign, everyone) if found.name == name)
     if isinstance(sonar := image.layers.get(SONAR), DenseLayer):
         # Whether a fill value is a reading makes no difference to the eye.
         image.layers[SONAR] = replace(sonar, legend=replace(sonar.legend, doubtful_fill=None))
@@ -93,6 +102,24 @@ def at_points(layer: Layer | None, points: Samples) -> Array:
             labels = layer.labels(layer.reader(window, stack)(window))
         values[members] = labels.palette[codes_at(labels.runs, rows - window.top, columns - window.left)]
     return values
+
+
+def scored_labels(image: Image, model: str, expert: str, pair: tuple[Array, Array], window: Window, step: int) -> Array:
+    """Of a `pair` of sampled labels and predictions, the labels that no other image scores this model on."""
+    (drawn, predicted), elsewhere = pair, image.elsewhere.get(LayerKey(Role.ELSEWHERE, model, expert))
+    if elsewhere is None:
+        return drawn
+    return np.where((predicted == NONE) & (sample(elsewhere, window, step) != NONE), NONE, drawn)
+
+
+def scored_points(image: Image, model: str, expert: str) -> tuple[Samples, Array]:
+    """An expert's points that no other image scores this model on, and the model's label at each."""
+    layer = image.layers[LayerKey(Role.EXPERT, expert)]
+    assert isinstance(layer, PointLayer)
+    predicted = at_points(image.layers.get(LayerKey(Role.MODEL, model)), layer.samples)
+    elsewhere = at_points(image.elsewhere.get(LayerKey(Role.ELSEWHERE, model, expert)), layer.samples)
+    is_scored = (predicted != NONE) | (elsewhere == NONE)
+    return layer.samples.where(is_scored), predicted[is_scored]
 
 
 def discs(points: Samples, values: Array, window: Window, step: int) -> Array:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from segeval_dist.blocks.block import SONAR, LayerKey, Role
-from segeval_dist.blocks.labels import NONE
+from segeval_dist.blocks.labels import NONE, Samples
 from segeval_dist.campaign import Campaign
 from segeval_dist.errors import RunError
 from segeval_dist.history import History, Run
@@ -20,7 +20,7 @@ from segeval_dist.layers.vectors.point_layer import PointLayer
 from segeval_dist.values import Json
 from segeval_dist.views import painting
 from segeval_dist.views.overviews import DIRECT_PIXELS, Overview
-from segeval_dist.views.sampling import at_points, open_for_viewing, point_pair, sample
+from segeval_dist.views.sampling import open_for_viewing, point_pair, sample, scored_labels, scored_points
 from segeval_dist.window import Window, step_for
 
 TILE = 256
@@ -52,7 +52,7 @@ class Mosaic:
     recorded: Recorded
     image: Image
     overview: Callable[[LayerKey], Overview | None]
-    _at_points: dict[tuple[LayerKey, LayerKey], Array] = field(default_factory=dict)
+    _scored_points: dict[tuple[str, str], tuple[Samples, Array]] = field(default_factory=dict)
 
     @property
     def levels(self) -> int:
@@ -129,13 +129,16 @@ class Mosaic:
 
     def _pairs(self, model: str, window: Window, step: int) -> Iterator[tuple[Array | None, Array | None]]:
         predicted = self._sample(key := LayerKey(Role.MODEL, model), window, step)
-        for expert in (LayerKey(Role.EXPERT, name) for name in self.image.experts if window.area):
-            if isinstance(layer := self.image.layers[expert], PointLayer) and key in self.image.layers:
-                if (expert, key) not in self._at_points:
-                    self._at_points[expert, key] = at_points(self.image.layers[key], layer.samples)
-                yield point_pair(layer.samples, self._at_points[expert, key], window, step)
+        for expert in self.image.experts if window.area else ():
+            if self.image.gives_points(expert) and key in self.image.layers:
+                if (model, expert) not in self._scored_points:
+                    self._scored_points[model, expert] = scored_points(self.image, model, expert)
+                yield point_pair(*self._scored_points[model, expert], window, step)
             elif predicted is not None or key not in self.image.layers:
-                yield self._sample(expert, window, step), predicted
+                drawn = self._sample(LayerKey(Role.EXPERT, expert), window, step)
+                if drawn is not None and predicted is not None and window.area <= MOST_READ_PIXELS:
+                    drawn = scored_labels(self.image, model, expert, (drawn, predicted), window, step)
+                yield drawn, predicted
 
     def _sample(self, key: LayerKey, window: Window, step: int) -> Array | None:
         if not window.area or key not in self.image.layers:
@@ -173,9 +176,10 @@ class Viewer:
             return self.viewing(number, image, look, afresh=True)
 
     def _open(self, recorded: Recorded, name: str) -> Mosaic:
-        if name not in recorded.result["run"]["inputs"]:
+        scored = recorded.result["run"]["inputs"]
+        if name not in scored:
             raise NotRecorded(f"Run {recorded.run.id} did not score an image '{name}'.")
-        image = open_for_viewing(recorded.campaign, name, Opener(recorded.campaign.places))
+        image = open_for_viewing(recorded.campaign, name, Opener(recorded.campaign.places), scored)
 
         @lru_cache
         def overview(key: LayerKey) -> Overview | None:

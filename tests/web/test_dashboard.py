@@ -7,6 +7,7 @@ import httpx
 import numpy as np
 import pytest
 import zarr
+from affine import Affine
 from PIL import Image
 from scipy import ndimage
 
@@ -14,6 +15,7 @@ from segeval_dist import InputError, colours
 from segeval_dist.history import Database
 from segeval_dist.history.writing import begin
 from segeval_dist.layers.stores.local import LocalStore
+from tests.support.formats import NORTH_UP, geotiff
 from tests.support.helpers import patches, write_campaign, write_zarr
 from tests.support.odd_names import CAMPAIGN, CLASSES, EXPERT, IMAGE, MODEL, layers, write_survey
 from tests.support.servers import browsing, eventually, serving
@@ -182,3 +184,20 @@ def test_points_are_all_shown_and_judged_where_they_lie(run, tmp_path):
             assert ndimage.label(np.array(tile.convert("RGBA"))[..., 3])[1] == count
         said = httpx.get(f"{address}/runs/1/pixel?image=line&row={rows[7] + 2}&column={columns[7]}&reach=3").json()
         assert (said["layers"][1]["class"], said["layers"][1]["grade"]) == ("abc"[values[7] - 1], "sure")
+
+
+def test_labels_that_another_image_scores_are_no_mistake(run, tmp_path):
+    labels = patches(np.random.default_rng(0), (200, 256), 3, 9)
+    expert, top = geotiff(tmp_path / "e.tif", labels), labels[:150].copy()
+    top[90:] = 0
+    maps = {
+        "top": geotiff(tmp_path / "top.tif", top, nodata=0),
+        "low": geotiff(tmp_path / "low.tif", labels[100:], NORTH_UP @ Affine.translation(0, 100)),
+    }
+    images = {name: {"predictions": {"m": path}, "experts": {"e": expert}} for name, path in maps.items()}
+    run(write_campaign(tmp_path, classes={1: "a", 2: "b", 3: "c"}, images=images))
+    with serving() as address, httpx.Client(base_url=f"{address}/runs/1") as api:
+        answer = api.get("/tiles/0/0/0.png", params={"image": "top", "layer": "errors", "name": "m"})
+        is_marked = np.array(Image.open(io.BytesIO(answer.content)).convert("RGBA"))[..., 3] > 0
+        assert np.flatnonzero(is_marked.any(axis=1)).tolist() == list(range(90, 100))
+        assert "may have changed" not in api.get("/map", params={"image": "top"}).text

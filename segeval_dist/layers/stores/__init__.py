@@ -18,8 +18,7 @@ def store_at(path: str, places: Places) -> Store:
         raise InputError(
             f"{path.partition('://')[0]}:// is not a kind of path that can be read. Use a local one or s3://."
         )
-    # A campaign written on Windows must work on a cluster.
-    absolute = places.folder / os.path.expanduser(path.replace("\\", "/"))  # noqa: PTH111  (Path's fails on "~name")
+    absolute = places.local(path)
     # ".." is dropped only where no link makes it lead elsewhere.
     if ".." in absolute.parts and (tidy := Path(os.path.normpath(absolute))).resolve() == absolute.resolve():
         absolute = tidy
