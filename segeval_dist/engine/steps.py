@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from segeval_dist.blocks.findings import Findings
 from segeval_dist.campaign import Campaign
+from segeval_dist.engine.all_disputed import refuse_all_disputed
 from segeval_dist.engine.local import Inline
 from segeval_dist.engine.plan import Job, Plan
 from segeval_dist.engine.reduction import tally_image
@@ -69,6 +70,7 @@ def pool(plan: Plan, regions: Sequence[Region]) -> tuple[Scorer, Support]:
             f"{campaign.source}: there is nothing to score, as no expert has labelled a pixel and no sonar is scored. "
             "Check the experts' layers, their `nodata` and the classes."
         )
+    refuse_all_disputed(plan, regions)
     refuse_unscaled(campaign, _not_seen_past_percent(plan, regions))
     jobs, (families, left_out) = list(plan.jobs.values()), plan.support
     images = {

@@ -1,6 +1,7 @@
 """Layers that each make sense alone, but whose codes cannot mean the same."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import posixpath
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import permutations
 
@@ -51,16 +52,22 @@ def checked_together(campaign: Campaign, specs: Mapping[LayerKey, LayerSpec], so
 
 
 def _refuse_tiles_of_others(sources: Sources) -> None:
-    """A folder or a glob may take in the other side's file, which would then be compared with itself."""
+    """A folder, a glob or a VRT may take in the other side's file, which would then be compared with itself."""
     for (key, source), (other_key, other) in permutations(sources.items(), 2):
-        if isinstance(source, TiledSource) and key.role is not other_key.role and source.name != other.name:
-            theirs = {raster.name for raster in rasters_of(other)}
-            for tile in source.tiles:
-                if tile.name in theirs and not source.is_by_class:
+        if key.role is not other_key.role and source.name != other.name and (tiles := _tiles_of(source)):
+            theirs = {posixpath.normpath(raster.name) for raster in rasters_of(other)}
+            for tile in tiles:
+                if posixpath.normpath(tile) in theirs:
                     raise InputError(
-                        f"{source.name}: its tiles include {tile.name}, which is the {other_key}. Move that file, or "
+                        f"{source.name}: its tiles include {tile}, which is the {other_key}. Move that file, or "
                         "choose the tiles with a narrower glob."
                     )
+
+
+def _tiles_of(source: Source) -> Sequence[str]:
+    if isinstance(source, TiledSource):
+        return () if source.is_by_class else [tile.name for tile in source.tiles]
+    return source.raster.mosaic_of if isinstance(source, RasterSource) else ()
 
 
 def _names_a_class(raster: Raster, namer: Namer) -> bool:

@@ -39,7 +39,23 @@ def maps_in(folder: Store) -> list[str]:
             f"{folder.root}: this folder holds files of several formats, such as {some(examples)}. Choose the tiles "
             f"with a glob, as in '{folder.root}/*.{examples[0].rpartition('.')[2]}'."
         )
+    ending = examples[0].rpartition(".")[2]
+    if below := folder_with_more(folder, names, ending):
+        raise InputError(
+            f"{folder.root}: its folder '{below}' holds such maps too. Write '{folder.root}/**/*.{ending}' if they are "
+            f"tiles of the same map, or '{folder.root}/*.{ending}' to leave them out."
+        )
     return [f"{folder.root}/{name}" for found in by_format.values() for name in found]
+
+
+def folder_with_more(folder: Store, names: list[str], ending: str) -> str | None:
+    """One of these names in a folder that is itself a folder, and holds files with this ending."""
+    # Looking into every name would take a request for each tile, and few folders have a dot in theirs.
+    inner = (name for name in names if "." not in name)
+    return next(
+        (name for name in inner if any(matches_glob(child, f"*.{ending}") for child in folder.below(name).children())),
+        None,
+    )
 
 
 def matching(glob: str, places: Places) -> list[str]:

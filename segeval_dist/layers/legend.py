@@ -96,9 +96,14 @@ class MaskLegend(Legend):
     code: int
     palette: Array
     nodata: tuple[Number, ...]
+    is_painted_black: bool = False  # on a transparent ground, so that 0 is the class
 
     def translate(self, values: Array) -> tuple[Array, Array]:
-        is_set = (values != 0) & ~np.isnan(values) & ~np.isin(values, _storable(self.nodata, values.dtype))
+        is_set = (
+            ((values != 0) | self.is_painted_black)
+            & ~np.isnan(values)
+            & ~np.isin(values, _storable(self.nodata, values.dtype))
+        )
         codes = np.where(is_set, np.int32(self.code), np.int32(self.blank))
         codes[is_set & ((values != values.max(initial=0, where=is_set)) | (values % 1 != 0))] = UNKNOWN
         return codes, self.palette

@@ -15,7 +15,7 @@ from segeval_dist.layers.legend import FixedLegend, Legend, MaskLegend, Number, 
 from segeval_dist.layers.rasters.alpha import fourth_band_is_data
 from segeval_dist.layers.rasters.bands import as_colours, as_greys, as_scores, through_table
 from segeval_dist.layers.rasters.packing import unpack
-from segeval_dist.layers.rasters.pictures import BLENDED, looks_blended
+from segeval_dist.layers.rasters.pictures import BLENDED, is_black_on_transparent, looks_blended
 from segeval_dist.layers.rasters.raster import Raster
 from segeval_dist.values import Value, colour, parse_colour, value_text
 
@@ -80,10 +80,12 @@ def interpret(raster: Raster, spec: LayerSpec, meanings: Meanings) -> tuple[Rast
 
 def as_mask(raster: Raster, spec: LayerSpec, meanings: Meanings, name: str) -> tuple[Raster, Legend]:
     """For the file of one class, which has that class wherever it is not 0."""
+    has_transparency = raster.has_transparency
     raster, given = _unpacked(raster, spec, holds_classes=True)
     raster = as_colours(raster) if raster.is_colour else raster
     nodata = raster.nodata if given is None else tuple(given)
-    return raster, MaskLegend(0, meanings.names[name], meanings.palette, nodata)
+    is_painted_black = has_transparency and is_black_on_transparent(raster)
+    return raster, MaskLegend(0, meanings.names[name], meanings.palette, nodata, is_painted_black)
 
 
 def as_amounts(raster: Raster, spec: LayerSpec) -> tuple[Raster, Legend]:

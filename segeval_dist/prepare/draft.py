@@ -15,7 +15,7 @@ from segeval_dist.errors import InputError
 from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.patterns import SLOT
 from segeval_dist.prepare.draft_classes import draft_classes
-from segeval_dist.prepare.draft_tiles import join_tiles
+from segeval_dist.prepare.draft_tiles import gather_loose_tiles, join_tiles
 from segeval_dist.prepare.entries import UNKNOWN, Entry, EntryReader, grade_legend
 from segeval_dist.prepare.finding import Found, role_by_name
 from segeval_dist.values import counted
@@ -33,6 +33,7 @@ class Draft:
     def text(self, layers: list[Found]) -> str:
         opener = Opener(Places(self.folder))
         entries = self._without_twins([entry for layer in layers for entry in self._entries(layer, opener)])
+        entries = gather_loose_tiles(entries, opener)
         self._find_a_model(entries)
         experts, models = ([entry for entry in entries if entry.role is role] for role in (Role.EXPERT, Role.MODEL))
         if not experts or not models:
@@ -60,6 +61,8 @@ class Draft:
             self.comments.append(
                 f"{path} misses {counted(len(layer.skipped), 'file')} of another kind, such as {layer.skipped[0]}."
             )
+        if layer.folder_below:
+            self.comments.append(f"{path} misses the maps in its folder '{layer.folder_below}'.")
         if layer.role is Role.SONAR:
             yield Entry(layer.role, layer.name, {"path": path}, layer.files)
             return

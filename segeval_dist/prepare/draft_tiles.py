@@ -1,7 +1,10 @@
 """Whether a folder of maps is the tiles of one map, or a map for each survey line."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -18,6 +21,7 @@ from segeval_dist.layers.patterns import SLOT
 from segeval_dist.layers.placing import place, place_amounts
 from segeval_dist.layers.tiled_layer import PlacedTiles
 from segeval_dist.layers.tiling import tiled_source
+from segeval_dist.prepare.contents import in_order
 from segeval_dist.prepare.entries import Entry
 from segeval_dist.window import Window
 
@@ -37,6 +41,29 @@ def join_tiles(entries: list[Entry], opener: Opener, comments: list[str]) -> Non
                 f"The files of '{entry.name}' are taken to be tiles of one map. If each is an image of its own, write "
                 f"'{pattern}'."
             )
+
+
+def gather_loose_tiles(entries: list[Entry], opener: Opener) -> list[Entry]:
+    """Files that were found one by one become a pattern, if they are named alike but for numbers and are tiles."""
+    groups: dict[tuple[Role, str], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        folder, slash, name = entry.keys["path"].rpartition("/")
+        is_loose = len(entry.files) == 1 and not entry.is_vector and SLOT not in name
+        pattern = re.sub(r"\d(.*\d)?", SLOT, name) if is_loose else name
+        groups[entry.role, folder + slash + pattern].append(entry)
+    gathered = []
+    for (_, pattern), group in groups.items():
+        first = group[0]
+        joined = replace(
+            first,
+            name=PurePosixPath(pattern).stem.replace(SLOT, "").strip("_-. ") or "tiles",
+            keys=first.keys | {"path": pattern},
+            files=tuple(file for entry in group for file in entry.files),
+            values=in_order(list({value for entry in group for value in entry.values})),
+            names={value: name for entry in group for value, name in entry.names.items()},
+        )
+        gathered += [joined] if len(group) > 1 and SLOT in pattern and _are_tiles(joined, opener) else group
+    return gathered
 
 
 def _glob(entry: Entry) -> str:
@@ -61,7 +88,7 @@ def _are_tiles(entry: Entry, opener: Opener) -> bool:
             return False
         spec = spec.model_copy(update={"path": _glob(entry)})
         opened = opener.open(spec, f"'{entry.name}'", entry.role is not Role.SONAR)
-        if not isinstance(opened, Tiles):
+        if not isinstance(opened, Tiles) or len(opened.rasters) != len(entry.files):
             return False
         source = tiled_source(opened, spec, _EACH_VALUE_A_CLASS if holds_classes else None)
         grid = Grid.like(source, source.georef, tile=1)

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from segeval_dist.blocks.block import Role
 from segeval_dist.campaign import LayerSpec, Places
 from segeval_dist.errors import InputError
-from segeval_dist.layers.folders import is_glob, matching
+from segeval_dist.layers.folders import folder_with_more, is_glob, matching
 from segeval_dist.layers.formats import format_by_name
 from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.patterns import SLOT
@@ -35,6 +35,7 @@ class Found:
     files: tuple[str, ...]
     skipped: tuple[str, ...] = ()  # maps in its folder that the pattern does not match
     has_given_role: bool = False
+    folder_below: str | None = None  # that holds more maps like these
 
 
 def find_layers(given: Sequence[tuple[Role | None, str]]) -> list[Found]:
@@ -103,6 +104,7 @@ def _describe(role: Role | None, store: Store) -> Found:
     name, path = PurePosixPath(store.root).stem, store.root
     files: tuple[str, ...] = (path,)
     skipped: tuple[str, ...] = ()
+    below = None
     if is_glob(store.root) and not _is_layer(store) and not store.children():
         name, files = PurePosixPath(store.root).parent.name, tuple(matching(store.root, Places(Path())))
     elif not _is_layer(store):
@@ -115,10 +117,11 @@ def _describe(role: Role | None, store: Store) -> Found:
         name, path = PurePosixPath(store.root).name, f"{store.root}/{SLOT}{ending}"
         files = tuple(f"{store.root}/{file}" for file in inside if file.lower().endswith(ending.lower()))
         skipped = tuple(file for file in inside if not file.lower().endswith(ending.lower()))
+        below = folder_with_more(store, store.children(), ending[1:])
     usual = format_by_name(PurePosixPath(files[0]).name)
     is_drawn = not usual.kind.has_pixels if usual else path.lower().endswith(_DRAWN_ENDINGS)
     likely = role_by_name(name) or (Role.EXPERT if is_drawn else Role.MODEL)
-    return Found(role or likely, name, path, files, skipped, has_given_role=role is not None)
+    return Found(role or likely, name, path, files, skipped, has_given_role=role is not None, folder_below=below)
 
 
 def role_by_name(name: str) -> Role | None:

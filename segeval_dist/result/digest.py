@@ -15,7 +15,7 @@ MAX_ROWS = 30
 # Scores that fit side by side in a terminal.
 MAX_COLUMNS = 8
 _COUNTED = {
-    "overlapping_pixels": "Pixels without a class because polygons or tiles of different classes overlap",
+    "overlapping_pixels": "Pixels without a class because polygons, tiles or masks of different classes overlap",
     "repaired": "Invalid polygons repaired",
     "features_left_out": "Features without a class or a shape",
     "outside_grid": "Points outside the grid, which are left out",

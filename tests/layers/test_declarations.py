@@ -5,6 +5,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import rasterio.shutil
 import zarr
 from shapely import box
 
@@ -298,3 +299,27 @@ def test_only_names_of_classes_excuse_a_renumbered_palette(accuracy, tmp_path):
     assert accuracy(with_categories(model, ["", "mud", "sand", "rock"]), expert) == 1
     with pytest.raises(InputError, match="of its palette"):
         accuracy(with_categories(model, ["", "vase", "sable", "roche"]), expert)
+
+
+def test_masks_that_are_painted_on_a_transparent_ground(accuracy, tmp_path):
+    brushes = {"rock": (0, 0, 0, 255), "sand": (255, 0, 0, 255), "mud": (0, 0, 0, 128)}
+    masks = {
+        name: picture(tmp_path / f"{name}.png", (code == TRUTH)[..., None] * np.uint8(brushes[name]))
+        for code, name in CLASSES.items()
+    }
+    assert accuracy({"path": masks}) == 1
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_masks_that_are_black_on_white(accuracy, tmp_path, side):
+    masks = {name: picture(tmp_path / f"{name}.png", (code != TRUTH) * np.uint8(255)) for code, name in CLASSES.items()}
+    with pytest.raises(InputError, match=r"rock\.png.*invert any that is black on white"):
+        accuracy(*[{"path": masks}, TRUTH][::side])
+
+
+def test_scores_that_gdal_has_copied_from_netcdf(accuracy, tmp_path):
+    data_array(SCORES, dims=("class", "y", "x")).assign_coords({"class": np.int32([3, 1, 2])}).to_dataset(
+        name="m"
+    ).to_netcdf(tmp_path / "m.nc")
+    rasterio.shutil.copy(tmp_path / "m.nc", tmp_path / "m.tif", driver="GTiff")
+    assert accuracy({"path": tmp_path / "m.tif", "scores": True}) == 1

@@ -395,7 +395,7 @@ def test_merged_cells_in_an_open_document(tmp_path):
 
 def test_degrees_and_minutes_in_columns_of_their_own(tmp_path):
     rows = [[int(-x), -x % 1 * 60, "W", int(y), y % 1 * 60, "N"] for x, y in GRABS]
-    assert right_of(run(MAP, grabs(tmp_path, rows, "lon,lon min,EW,lat,lat min,NS,class"))) == (1, 2)
+    assert right_of(run(MAP, grabs(tmp_path, rows, "Lon deg,Lon min,EW,Lat deg,Lat min,NS,class"))) == (1, 2)
 
 
 def test_coordinates_too_large_for_degrees(tmp_path):

@@ -171,3 +171,21 @@ def test_class_names_on_only_some_tiles(tmp_path):
     with pytest.raises(InputError, match=r"map-0-0\.tif names its classes in another order.*map-0-50\.tif names none"):
         pair(folder, expert)
     assert pair({"path": folder, "classes": {1: "b", 2: "a"}}, expert)["models"]["m"]["scores"]["accuracy"] == 1
+
+
+def test_a_folder_with_more_tiles_below_it(tmp_path):
+    folder, expert = tiles(tmp_path / "m", halves(50), 50), geotiff(tmp_path / "e.tif", halves(50))
+    (tmp_path / "m/late").mkdir()
+    (tmp_path / "m/map-0-0.tif").rename(tmp_path / "m/late/map-0-0.tif")
+    with pytest.raises(InputError, match=r"its folder 'late' holds such maps too.*m/\*\*/\*\.tif"):
+        pair(folder, expert)
+    assert pair(f"{folder}/**/*.tif", expert)["models"]["m"]["scores"]["accuracy"] == 1
+
+
+def test_a_vrt_that_takes_in_the_experts_file(tmp_path):
+    geotiff(tmp_path / "m.tif", halves(20)), geotiff(tmp_path / "e.tif", halves(50))
+    source = '<SimpleSource><SourceFilename relativeToVRT="1">{}</SourceFilename></SimpleSource>'
+    band = f'<VRTRasterBand dataType="Byte">{source.format("m.tif")}{source.format("e.tif")}</VRTRasterBand>'
+    (tmp_path / "all.vrt").write_text(f'<VRTDataset rasterXSize="100" rasterYSize="100">{band}</VRTDataset>')
+    with pytest.raises(InputError, match=r"all\.vrt: its tiles include .*e\.tif, which is the expert 'e'"):
+        pair(tmp_path / "all.vrt", tmp_path / "e.tif")

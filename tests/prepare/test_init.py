@@ -138,3 +138,9 @@ def test_numbered_experts_and_models_are_not_images(init):
 def test_the_names_of_a_fields_codes(init):
     classes, _, _ = init(f"--expert {ROOT}/tests/fixtures/coded-values.gdb.zip --prediction {geotiff('m.tif', TRUTH)}")
     assert sorted(classes.values()) == ["Mud", "Rock", "Sand"]
+
+
+def test_tiles_in_one_folder_with_the_labels(init, accuracy):
+    tiles(Path("survey"), TRUTH, 30), geotiff("survey/labels.tif", TRUTH)
+    assert init("survey")[1]["predictions"] == {"map": "survey/map-*.tif"}
+    assert accuracy() == 1

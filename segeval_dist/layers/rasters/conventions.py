@@ -13,6 +13,9 @@ from segeval_dist.layers.rasters.raster import Packing, ValueNames
 
 Attributes = Mapping[str, Any]
 
+# An axis of these names is numbered by the program that wrote it, and not by the codes of classes.
+COUNTED_AXES = ("band", "bands", "channel", "channels", "c")
+
 
 def declared_nodata(attributes: Attributes) -> tuple[int | float, ...]:
     values = [value for key in ("_FillValue", "missing_value", "nodata") for value in _numbers(attributes, key)]

@@ -1,5 +1,6 @@
 """GeoTIFF, VRT, PNG and the other raster files that GDAL reads, through rasterio."""
 
+import re
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from math import prod
@@ -16,7 +17,7 @@ from segeval_dist.layers.geo import PIXELS, Georef
 from segeval_dist.layers.rasters import pictures
 from segeval_dist.layers.rasters.alpha import fourth_band_is_data
 from segeval_dist.layers.rasters.class_tables import class_tables
-from segeval_dist.layers.rasters.conventions import declared_packing
+from segeval_dist.layers.rasters.conventions import COUNTED_AXES, declared_packing
 from segeval_dist.layers.rasters.gdal_files import GdalFiles, UnknownFormat
 from segeval_dist.layers.rasters.raster import Packing, Pixels, Raster, Reader, refuse_large_chunk
 from segeval_dist.layers.request import Request
@@ -58,6 +59,10 @@ class GdalRaster(Raster):
             return read
         whole = read(window)
         return lambda part: whole.part(part.within(window))
+
+    @property
+    def has_transparency(self) -> bool:
+        return self.is_picture and bool(self.alpha or self.transparent or (self.is_png and self.has_mask))
 
     def as_four_bytes(self) -> Self | None:
         if self.alpha != 4 or self.dtype != np.uint8:
@@ -103,7 +108,8 @@ def open_gdal(request: Request) -> GdalRaster:
         dtype = np.dtype(dataset.dtypes[first - 1].replace("complex_int16", "complex64"))
         together = dataset.count if structure.get("INTERLEAVE") == "PIXEL" else 1
         refuse_large_chunk(files.name, prod(dataset.block_shapes[first - 1]) * dtype.itemsize * together)
-        descriptions = tuple(text or "" for text in dataset.descriptions)
+        descriptions = _band_names(dataset, spec)
+        version = files.version(driver)
         has_classes = wants_labels and isinstance(indexes, int) and not spec.probability
         raster = GdalRaster(
             name=files.name,
@@ -120,7 +126,8 @@ def open_gdal(request: Request) -> GdalRaster:
             is_colour=isinstance(indexes, list) and wants_labels and not spec.scores,
             is_picture=driver == "PNG" or georef is None,
             files=files,
-            version=files.version(driver),
+            version=version,
+            mosaic_of=tuple(sorted(files.sources)) if len(files.sources) > 1 else (),
             indexes=indexes,
             **_appearance(driver, int(structure.get("NBITS", 8)), palette),
             **_absence(dataset, first, palette, spec),
@@ -142,6 +149,21 @@ def _geopackage_table(request: Request) -> str | None:
     if request.spec.layer is not None:
         raise InputError(f"{request.name}: `layer` does not apply to a raster file. Remove it, or choose a `band`.")
     return None
+
+
+def _band_names(dataset: Any, spec: LayerSpec) -> tuple[str, ...]:
+    """Their descriptions, or for scores that came from NetCDF, the codes along the axis that they were on."""
+    descriptions = tuple(text or "" for text in dataset.descriptions)
+    if not spec.scores or len(set(descriptions)) > 1:
+        return descriptions
+    for key, listed in dataset.tags().items():
+        if (found := re.fullmatch("(NETCDF_DIM_(.+))_VALUES", key)) and found[2].lower() not in COUNTED_AXES:
+            # A band's own tag stays true when bands are reordered, but not every tool writes one.
+            own = [dataset.tags(band).get(found[1], "") for band in dataset.indexes]
+            codes = own if all(own) else re.findall(r"[^\s,{}\[\]]+", listed)
+            if len(set(codes)) == dataset.count:
+                return tuple(code.removesuffix(".0").removesuffix(".") for code in codes)
+    return descriptions
 
 
 def _packing(dataset: Any, bands: list[int]) -> Packing:

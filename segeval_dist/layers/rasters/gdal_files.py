@@ -47,6 +47,7 @@ class GdalFiles:
     # The file, its side files and a VRT's sources. The first opening fills it in.
     seen: dict[str, Stored] = field(default_factory=dict, compare=False)
     listed: set[str] = field(default_factory=set, compare=False)
+    sources: set[str] = field(default_factory=set, compare=False)  # the paths that a VRT reads, as `version` finds them
 
     @classmethod
     def of(cls, store: Store, file: Stored, table: str | None = None) -> Self:
@@ -119,6 +120,7 @@ class GdalFiles:
         }
         fresh = sorted(sources - visited)
         visited.update(fresh)
+        self.sources.update(f"{self.store.root}/{source}" for source in fresh)
         return all([self._watch_source(source, visited) for source in fresh])  # noqa: C419  (all must be seen)
 
     def _watch_source(self, key: str, visited: set[str]) -> bool:

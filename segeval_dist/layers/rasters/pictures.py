@@ -67,6 +67,18 @@ def _tiff_tags(store: Store, file: Stored) -> Tags:
     return Tags(int(orientation), header.values.get(_GDAL_METADATA_TAG, b"").decode(errors="replace").rstrip("\0"))
 
 
+def is_black_on_transparent(raster: Raster) -> bool:
+    """Whether some pixels are transparent and all the others are 0, as where a mask is painted with a black brush."""
+    whole, has_transparent_pixels = Window.of(raster.shape), False
+    with ExitStack() as stack:
+        read = raster.reader(whole, stack)
+        for values, valid, _ in map(read, whole.parts(_SAMPLE)):
+            if values.any(where=True if valid is None else valid):
+                return False
+            has_transparent_pixels |= valid is not None and not valid.all()
+    return has_transparent_pixels
+
+
 def refuse_rotated(name: str, tags: Tags) -> None:
     """Viewers turn such a picture and most classifiers do not, so which way it was meant cannot be known."""
     if tags.orientation in range(2, 9):

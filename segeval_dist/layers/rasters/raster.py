@@ -96,6 +96,7 @@ class Raster(ABC):
     packing: Packing = _NOT_PACKED  # which `packing.unpack` has yet to apply
     value_names: tuple[ValueNames, ...] = ()  # an attribute table may have several columns of them
     band_names: tuple[str, ...] = ()
+    mosaic_of: tuple[str, ...] = ()  # the files that a VRT joins, if there are several
 
     @abstractmethod
     def reader(self, window: Window, stack: ExitStack) -> Reader:
@@ -105,6 +106,11 @@ class Raster(ABC):
     def reads_ahead(self) -> bool:
         """Whether making a reader only starts its requests, and so is best done early."""
         return False
+
+    @property
+    def has_transparency(self) -> bool:
+        """Whether it is a picture that may have transparent pixels."""
+        return self.is_colour and self.bands == 4
 
     @property
     def tile_layers(self) -> tuple[Any, ...]:

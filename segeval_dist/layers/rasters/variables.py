@@ -22,8 +22,6 @@ _AXIS_ROLES = {
     "y": ("Y", "projection_y_coordinate", "latitude"),
 }
 _NAMES_OF_NAMES = ("class_name", "class_names", "classes", "name", "names", "label", "labels")
-# An axis of these names is numbered by the program that wrote it, and not by the codes of classes.
-_COUNTED_AXES = ("band", "bands", "channel", "channels", "c")
 
 
 class Variable(NamedTuple):
@@ -126,7 +124,7 @@ def _band_names(
     for key in ("long_name", "band_names", "class_names", "classes"):
         if isinstance(listed := attributes.get(key), list | tuple) and len(listed) == count:
             return tuple(map(str, listed))
-    if coordinate and axis.lower() not in _COUNTED_AXES:
+    if coordinate and axis.lower() not in conventions.COUNTED_AXES:
         return tuple(str(label).removesuffix(".0") for label in coordinate.load().tolist())
     return ()
 

@@ -39,6 +39,7 @@ class Features:
     noun: str = "feature"
     repaired: int = 0
     axes: tuple[str, str] | None = None  # the columns of a table that hold x and y
+    spare_field: str | None = None  # that holds the class only if no other could
     domains: Mapping[str, Mapping[Value, str]] = frozendict()  # the names that the file gives to its fields' codes
 
     def values(self, field: str | None) -> list[Value | None]:
@@ -58,7 +59,8 @@ class Features:
     def telling_fields(self) -> list[str]:
         """Those that could hold a class: neither what a format adds by itself, nor empty beside one that is not."""
         names = [name for name in self.fields if name.lower() not in _FORMATS_OWN_FIELDS]
-        return [name for name in names if any(value not in (None, "") for value in self.fields[name])] or names
+        filled = [name for name in names if any(value not in (None, "") for value in self.fields[name])]
+        return [name for name in filled if name != self.spare_field] or filled or names
 
     def field_named(self, field: str | None) -> str:
         if field is None:

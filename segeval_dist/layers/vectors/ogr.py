@@ -40,7 +40,7 @@ def read_features(request: Request) -> Features:
         for layer in layers:
             part = _read_layer(request, path, layer)
             fields = {"layer": [layer] * len(part.numbers), **part.fields}
-            parts.append(replace(part, name=f"{name}/{layer}", fields=fields))
+            parts.append(replace(part, name=f"{name}/{layer}", fields=fields, spare_field="layer"))
     return join_features(name, parts, None)
 
 

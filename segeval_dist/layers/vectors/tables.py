@@ -113,8 +113,10 @@ def _is_header(spec: LayerSpec, cells: list[str]) -> bool:
 def _columns(cells: list[str], given: str | None, usual: Sequence[str]) -> list[int]:
     if given is not None:
         return [at for at, cell in enumerate(cells) if folded(cell) == folded(given)]
-    # A unit may follow, as in "Easting (m)".
-    return [at for at, cell in enumerate(cells) if re.sub(r"\s*[(\[].*", "", cell).lower() in usual]
+    # A unit may follow, as in "Easting (m)" or "lat_deg".
+    bare = [re.sub(r"\s*[(\[].*", "", cell).lower() for cell in cells]
+    with_unit = [at for at, cell in enumerate(bare) if re.sub(r"[\s_]*(deg|degrees|dd)$", "", cell) in usual]
+    return [at for at, cell in enumerate(bare) if cell in usual] or with_unit
 
 
 def _no_header(name: str, spec: LayerSpec) -> InputError:
