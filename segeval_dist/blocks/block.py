@@ -101,7 +101,7 @@ class Block:
         return labels if elsewhere is None else labels.outside(elsewhere)
 
     @cached_property
-    def panel(self) -> dict[str, Labels]:
+    def labels_among_experts(self) -> dict[str, Labels]:
         """Each expert's labels, without the pixels that all models are scored on in another image."""
         experts = self.named(Role.EXPERT)
         if not any(key.role is Role.ELSEWHERE for key in self.layers):
@@ -136,7 +136,8 @@ class Block:
     def all_pairs(self) -> dict[PairKey, Pair]:
         """With those of the human ceiling, where it is asked for."""
         pairs, models = dict(self.pairs), self.named(Role.MODEL)
-        for (expert, drawn), (beside, other) in permutations(self.panel.items() if self.rules.ceiling else (), 2):
+        experts = self.labels_among_experts if self.rules.ceiling else {}
+        for (expert, drawn), (beside, other) in permutations(experts.items(), 2):
             # So that all are scored on the same pixels, those that any model may ignore are left out for all.
             shared = reduce(
                 Labels.within, models.values() if self.rules.ignore_unclassified else (), drawn.within(other)

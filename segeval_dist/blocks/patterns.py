@@ -20,7 +20,7 @@ class Patterns(NamedTuple):
 
     @classmethod
     def of(cls, block: Block) -> Patterns | None:
-        drawn = {name: labels for name, labels in block.panel.items() if not labels.is_blank}
+        drawn = {name: labels for name, labels in block.labels_among_experts.items() if not labels.is_blank}
         if not drawn:
             return None
         runs, table = None, np.empty((1, 0), np.int64)

@@ -92,6 +92,7 @@ class Campaign(Settings):
         return expert.shared or (expert.is_of_files and self._uses_of_files[self.identity(expert)] > 1)
 
     def shares_labels(self, image: str) -> bool:
+        """Whether any of an image's experts is shared."""
         return any(map(self.is_shared, self.images[image].present_experts.values()))
 
     def is_first_to_use(self, image: str, expert: str) -> bool:
@@ -131,10 +132,9 @@ class Campaign(Settings):
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         copy = super().model_copy(update=update, deep=deep)
-        for derived in (
-            ("models", "_real_paths", "_uses_of_files", "_first_users") if update and "images" in update else ()
-        ):
-            vars(copy).pop(derived, None)
+        if update and "images" in update:
+            for derived in ("models", "_real_paths", "_uses_of_files", "_first_users"):
+                vars(copy).pop(derived, None)
         return copy
 
     def known(self, noun: str, names: Iterable[str], choices: Collection[str]) -> list[str]:

@@ -28,13 +28,13 @@ class Places:
         return self.stores[max(holders, key=len)] if holders else Access()
 
     def real(self, path: str) -> str:
-        """The same for every spelling of a path, and for every link to it."""
+        """A name for a file that is the same for every spelling of its path, and for every link to it."""
         if "://" in path:
             return path.rstrip("/")
         return os.path.realpath(self.local(path))
 
     def local(self, path: str) -> Path:
-        """A campaign written on Windows must work on a cluster, so either slash parts folders."""
+        """Where a path leads on disk. Backslashes count as slashes, so that a campaign from Windows works anywhere."""
         return self.folder / os.path.expanduser(path.replace("\\", "/"))  # noqa: PTH111  (Path's fails on "~name")
 
 

@@ -64,7 +64,7 @@ def image_key(job: Job) -> str:
 
 def share_keys(checkpoints: Checkpoints, job: Job, window: Window) -> dict[Share, str]:
     rules, versions = job.rules, job.image.versions
-    # The ceiling leaves out for all what any model may ignore, and what all are scored on in other images.
+    # The ceiling's pixels depend on every model where one may ignore some, or is scored on some in another image.
     together = rules.ceiling and (rules.ignore_unclassified or bool(job.image.elsewhere))
     shares = [job.subjects] if together else [(subject,) for subject in job.subjects]
     return {share: checkpoints.key(window, _described(job.only(share), versions)) for share in shares}

@@ -28,7 +28,7 @@ def refuse_targets_only(plan: Plan, regions: Sequence[Region], classes: Mapping[
             return
     for name, job in plan.jobs.items() if drawn else ():
         for expert, spec in plan.campaign.images[name].present_experts.items():
-            if job.image.gives_points(expert) or (spec.explains_blanks and not (spec.background and _nulls(spec))):
+            if job.image.gives_points(expert) or _has_settled_blanks(spec):
                 continue
             layer = job.image.layers[LayerKey(Role.EXPERT, expert)]
             # Labels that are another image's to score were not left blank.
@@ -37,13 +37,21 @@ def refuse_targets_only(plan: Plan, regions: Sequence[Region], classes: Mapping[
                 raise _error(plan, layer, expert, spec, classes[min(drawn)])
 
 
+def _has_settled_blanks(spec: ExpertSpec) -> bool:
+    """Whether the user has said that the blanks are unknown, or has given a background that fills them all."""
+    return spec.explains_blanks if spec.background is None else not _nulls(spec)
+
+
 def _nulls(spec: ExpertSpec) -> list[str]:
     """The values that the expert's legend leaves out, which no background fills."""
     return [value_text(value) for value, name in (spec.classes or {}).items() if name is None]
 
 
 def _maps_reach_beyond_grid(campaign: Campaign, name: str, spec: ExpertSpec) -> bool:
-    """A grid may just cover the targets, as when each is drawn on a small chip. A named one is the user's choice."""
+    """Whether a model maps ground outside the grid, as when the grid is a small chip around a target.
+
+    A grid that the user has named is their choice, and one with a background already covers the maps.
+    """
     grid = campaign.images[name].grid or campaign.grid
     if spec.background or (grid and grid.like):
         return False

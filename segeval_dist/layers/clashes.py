@@ -33,7 +33,7 @@ def checked_together(campaign: Campaign, specs: Mapping[LayerKey, LayerSpec], so
     rasters = [raster for key in by_code for raster in rasters_of(compared[key])]
     if not _BY_CLASS & set(campaign.measures):
         return sources
-    namer = Namer(dict.fromkeys((campaign.classes or {}).values(), 1))
+    namer = Namer.of(campaign)
     by_index = [source.raster for source in rasters if not _names_a_class(source.raster, namer)]
     _refuse_shuffled_palettes(by_index, campaign.classes or ())
     _refuse_shuffled_names(rasters)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
+from segeval_dist.campaign import Campaign
 from segeval_dist.errors import InputError
 from segeval_dist.layers.rasters.raster import Raster
 from segeval_dist.layers.spelling import Spellings
@@ -27,6 +28,11 @@ class Namer:
     def __init__(self, codes: Mapping[str, int]) -> None:
         self._codes = codes
         self._spellings = Spellings((_spaced(name), code) for name, code in codes.items())
+
+    @classmethod
+    def of(cls, campaign: Campaign) -> Self:
+        """For a campaign's classes, which are numbered from 1."""
+        return cls({name: code for code, name in enumerate((campaign.classes or {}).values(), 1)})
 
     def code_of(self, name: str) -> int | None:
         found = self._spellings.meanings(_spaced(name))
@@ -73,9 +79,11 @@ def codes_by_name(tables: Sequence[Mapping[Any, str]], codes: Codes, names: Mapp
         return {value: None for value, code in codes.items() if code is None} | matched
     trusted = dict(codes)
     for value, name in table.items():
-        alike = namer.resembling(name) if codes.get(value) and value not in matched else None
+        if value in matched or not codes.get(value):
+            continue
+        alike = namer.resembling(name)
         is_doubted = alike or (matched and folded(name) not in _NAMES_OF_THE_REST)
-        if alike is not None and codes[value] not in alike and is_doubted:
+        if is_doubted and codes[value] not in alike:
             del trusted[value]
     return trusted
 

@@ -34,12 +34,12 @@ def maps_in(folder: Store) -> list[str]:
             f"such as '{folder.root}/**/*.tif' for the folders below it."
         )
     examples = [found[0] for found in by_format.values()]
+    ending = examples[0].rpartition(".")[2]
     if len(examples) > 1:
         raise InputError(
             f"{folder.root}: this folder holds files of several formats, such as {some(examples)}. Choose the tiles "
-            f"with a glob, as in '{folder.root}/*.{examples[0].rpartition('.')[2]}'."
+            f"with a glob, as in '{folder.root}/*.{ending}'."
         )
-    ending = examples[0].rpartition(".")[2]
     if below := folder_with_more(folder, names, ending):
         raise InputError(
             f"{folder.root}: its folder '{below}' holds such maps too. Write '{folder.root}/**/*.{ending}' if they are "
@@ -49,13 +49,12 @@ def maps_in(folder: Store) -> list[str]:
 
 
 def folder_with_more(folder: Store, names: list[str], ending: str) -> str | None:
-    """One of these names in a folder that is itself a folder, and holds files with this ending."""
-    # Looking into every name would take a request for each tile, and few folders have a dot in theirs.
-    inner = (name for name in names if "." not in name)
-    return next(
-        (name for name in inner if any(matches_glob(child, f"*.{ending}") for child in folder.below(name).children())),
-        None,
-    )
+    """The first of a folder's `names` that is a folder with files of this ending, if any is."""
+    for name in names:
+        # Looking into every name would take a request for each tile, and few folders have a dot in theirs.
+        if "." not in name and any(matches_glob(child, f"*.{ending}") for child in folder.below(name).children()):
+            return name
+    return None
 
 
 def matching(glob: str, places: Places) -> list[str]:

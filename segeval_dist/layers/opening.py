@@ -114,10 +114,10 @@ def _meanings(campaign: Campaign, image: ImageSpec, key: LayerKey, spec: LayerSp
 
 
 def _refuse_other_band(campaign: Campaign, source: Source, wanted: str) -> None:
-    codes = {name: code for code, name in enumerate((campaign.classes or {}).values(), 1)}
+    namer, wanted_code = Namer.of(campaign), list((campaign.classes or {}).values()).index(wanted) + 1
     for raster in (tile.raster for tile in rasters_of(source)):
         for name in filter(None, raster.band_names):
-            if Namer(codes).code_of_band(name) not in (None, codes[wanted]):
+            if namer.code_of_band(name) not in (None, wanted_code):
                 raise InputError(
                     f"{raster.name}: the band that is read as the probability of '{wanted}' is named '{name}'. Correct "
                     "`band` or `probability`."
@@ -127,15 +127,15 @@ def _refuse_other_band(campaign: Campaign, source: Source, wanted: str) -> None:
 def place_image(
     campaign: Campaign, name: str, sources: Sources, with_sonar: bool = False, grid: Grid | None = None
 ) -> PlacedImage:
-    """On the grid that the campaign gives it, unless there is a `grid`."""
+    """Put an image's sources on a grid: the given one, or else the one that the campaign chooses."""
     spec = campaign.images[name]
     experts = {LayerKey(Role.EXPERT, expert): layer for expert, layer in spec.present_experts.items()}
     shared = {key for key, layer in experts.items() if campaign.is_shared(layer)}
     kept_whole = {key for key in shared if campaign.is_first_to_use(name, key.name)}
     _refuse_strays(sources, [key for key in experts if key not in shared])
     if grid is None:
-        label, has_background = f"{campaign.source}: image '{name}'", any(one.background for one in experts.values())
-        wanted = spec.grid or campaign.grid
+        label, wanted = f"{campaign.source}: image '{name}'", spec.grid or campaign.grid
+        has_background = any(expert.background for expert in experts.values())
         grid = choose_grid(label, wanted, sources, shared, kept_whole, has_background, campaign.tile)
     refuse_unknown_row_order(sources)
     layers: dict[LayerKey, Layer] = {}
@@ -162,15 +162,16 @@ def place_image(
 
 
 def without_other_ground(campaign: Campaign, placed: PlacedImage, roles: Collection[Role]) -> PlacedImage:
-    """Where an image shares labels, on only the part of its grid that its layers of these roles cover.
+    """The image on only the part of its grid that its layers of these roles cover, if it shares labels.
 
     A new map must cover no more, or the labels of other images would seem to be this one's to classify.
     """
     image, grid, sources = placed
-    footprints = [grid.footprint(source) for key, source in sources.items() if key.role in roles]
-    if not footprints or not campaign.shares_labels(image.name):
+    own_sources = [source for key, source in sources.items() if key.role in roles]
+    if not own_sources or not campaign.shares_labels(image.name):
         return placed
-    return place_image(campaign, image.name, sources, image.has_sonar, grid.cut_to(reduce(Window.hull, footprints)))
+    own_ground = reduce(Window.hull, map(grid.footprint, own_sources))
+    return place_image(campaign, image.name, sources, image.has_sonar, grid.cut_to(own_ground))
 
 
 def _maps(sources: Sources) -> list[Source]:

@@ -16,6 +16,7 @@ from segeval_dist.layers.grid import Grid
 from segeval_dist.layers.layer import Layer
 from segeval_dist.layers.legend import OpenLegend
 from segeval_dist.layers.raster_layer import RasterLayer
+from segeval_dist.layers.rasters.raster import Raster
 from segeval_dist.layers.rasters.warped import WarpedRaster
 from segeval_dist.layers.sources import Gridded, RasterSource, Source, TiledSource, VectorSource
 from segeval_dist.layers.tiled_layer import PlacedTiles, TiledAmounts, TiledLayer
@@ -49,10 +50,9 @@ def place_amounts(source: Gridded, grid: Grid, make: MakeLayer, is_probability: 
     first = source.tiles[0].raster
     for other in (tile.raster for tile in source.tiles):
         if other.bands != first.bands or (other.dtype.kind == "f") != (first.dtype.kind == "f"):
-            forms = (f"{counted(tile.bands or 1, 'band')} of {tile.dtype}" for tile in (other, first))
             raise InputError(
-                f"{other.name} has {next(forms)}, but {first.name} has {next(forms)}, so their values may not mean the "
-                "same. Save all the tiles alike, or declare the scale of those with whole numbers in their files."
+                f"{_form_text(other)}, but {_form_text(first)}, so their values may not mean the same. Save all the "
+                "tiles alike, or declare the scale of those with whole numbers in their files."
             )
     tiles, about = _place_tiles(source, grid, make)
     extent = reduce(Window.hull, (Window(*bounds) for bounds in tiles.bounds.tolist()))
@@ -70,6 +70,10 @@ def place_amounts(source: Gridded, grid: Grid, make: MakeLayer, is_probability: 
         about=about,
     )
     return make(source.name, joined, OpenLegend(0, (), None), joined.corner, 1, about["placement"])
+
+
+def _form_text(raster: Raster) -> str:
+    return f"{raster.name} has {counted(raster.bands or 1, 'band')} of {raster.dtype}"
 
 
 def place_raster(source: RasterSource, grid: Grid, make: MakeLayer = RasterLayer) -> RasterLayer:

@@ -50,6 +50,7 @@ def tiled_source(opened: Tiles, spec: LayerSpec, meanings: Meanings | None) -> T
 
 
 def _extent(first: RasterSource, georef: Georef, tiles: tuple[RasterSource, ...]) -> Window:
+    """The window that covers all tiles, in the cells of the `first` as `georef` places them."""
     return reduce(Window.hull, map(Grid.of(first.name, first.shape, georef, tile=1).footprint, tiles))
 
 

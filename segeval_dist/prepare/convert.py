@@ -39,8 +39,9 @@ def convert_campaign(campaign: Campaign, images: Sequence[str], only: Sequence[s
                 f"{campaign.source}: no labelled image has a map called {' or '.join(only) or 'anything'}."
             )
         if not only:
-            for name, entry in entries.items() if len(entries) < len(campaign.images) else ():
-                mark_shared(campaign, name, entry)
+            if len(entries) < len(campaign.images):
+                for name, entry in entries.items():
+                    mark_shared(campaign, name, entry)
             write_campaign(campaign, folder, images=entries)
 
 

@@ -23,6 +23,7 @@ from segeval_dist.layers.tiled_layer import PlacedTiles
 from segeval_dist.layers.tiling import tiled_source
 from segeval_dist.prepare.contents import in_order
 from segeval_dist.prepare.entries import Entry
+from segeval_dist.prepare.finding import name_in_pattern
 from segeval_dist.window import Window
 
 _PART = (2048, 2048)
@@ -53,17 +54,22 @@ def gather_loose_tiles(entries: list[Entry], opener: Opener) -> list[Entry]:
         groups[entry.role, folder + slash + pattern].append(entry)
     gathered = []
     for (_, pattern), group in groups.items():
-        first = group[0]
-        joined = replace(
-            first,
-            name=PurePosixPath(pattern).stem.replace(SLOT, "").strip("_-. ") or "tiles",
-            keys=first.keys | {"path": pattern},
-            files=tuple(file for entry in group for file in entry.files),
-            values=in_order(list({value for entry in group for value in entry.values})),
-            names={value: name for entry in group for value, name in entry.names.items()},
-        )
-        gathered += [joined] if len(group) > 1 and SLOT in pattern and _are_tiles(joined, opener) else group
+        if len(group) > 1 and SLOT in pattern and _are_tiles(joined := _joined(pattern, group), opener):
+            gathered.append(joined)
+        else:
+            gathered += group
     return gathered
+
+
+def _joined(pattern: str, entries: list[Entry]) -> Entry:
+    return replace(
+        entries[0],
+        name=name_in_pattern(pattern) or "tiles",
+        keys=entries[0].keys | {"path": pattern},
+        files=tuple(file for entry in entries for file in entry.files),
+        values=in_order(list({value for entry in entries for value in entry.values})),
+        names={value: name for entry in entries for value, name in entry.names.items()},
+    )
 
 
 def _glob(entry: Entry) -> str:

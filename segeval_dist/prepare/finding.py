@@ -66,6 +66,7 @@ def _paired_by_name(layers: list[Found]) -> list[Found]:
     if not start + end or re.search("expert|annotator", (start + end).lower()):
         return layers
     images = sorted((stem[len(start) : len(stem) - len(end)] for stem in stems), key=len, reverse=True)
+    # An image's name must stand as a whole word, so that L1 does not match in L10.
     any_image = re.compile(rf"(?<![^\W_])({'|'.join(map(re.escape, images))})(?![^\W_])")
     by_pattern: dict[str, list[Found]] = defaultdict(list)
     for layer in layers:
@@ -79,8 +80,13 @@ def _paired_by_name(layers: list[Found]) -> list[Found]:
 
 
 def _as_pattern(pattern: str, layers: list[Found]) -> Found:
-    name = PurePosixPath(pattern).stem.replace(SLOT, "").strip("_-. ") or layers[0].role.value
-    return Found(layers[0].role, name, pattern, tuple(layer.path for layer in layers))
+    role = layers[0].role
+    return Found(role, name_in_pattern(pattern) or role.value, pattern, tuple(layer.path for layer in layers))
+
+
+def name_in_pattern(pattern: str) -> str:
+    """What is left of a pattern's file name without the image, as "cnn" is of `{image}_cnn.tif`."""
+    return PurePosixPath(pattern).stem.replace(SLOT, "").strip("_-. ")
 
 
 def _is_layer(store: Store) -> bool:

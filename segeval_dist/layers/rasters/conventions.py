@@ -42,7 +42,9 @@ def declared_names(attributes: Attributes) -> tuple[ValueNames, ...]:
     tables = []
     values, masks = _numbers(attributes, "flag_values"), _numbers(attributes, "flag_masks")
     # A mask alone is the value of a pixel that has just that flag. With values too, each names only some bits.
-    values, meanings = [] if values and masks else values or masks, attributes.get("flag_meanings", [])
+    if masks:
+        values = [] if values else masks
+    meanings = attributes.get("flag_meanings", [])
     if isinstance(meanings, str):
         meanings = meanings.split("," if "," in meanings else None)
     if values and len(np.ravel(meanings)) == len(values):

@@ -109,6 +109,7 @@ def open_gdal(request: Request) -> GdalRaster:
         together = dataset.count if structure.get("INTERLEAVE") == "PIXEL" else 1
         refuse_large_chunk(files.name, prod(dataset.block_shapes[first - 1]) * dtype.itemsize * together)
         descriptions = _band_names(dataset, spec)
+        # Finding a VRT's version also finds its sources.
         version = files.version(driver)
         has_classes = wants_labels and isinstance(indexes, int) and not spec.probability
         raster = GdalRaster(

@@ -21,7 +21,8 @@ _AXIS_ROLES = {
     "x": ("X", "projection_x_coordinate", "longitude"),
     "y": ("Y", "projection_y_coordinate", "latitude"),
 }
-_NAMES_OF_NAMES = ("class_name", "class_names", "classes", "name", "names", "label", "labels")
+# What the variable that holds the names of the bands is usually called.
+_USUAL_NAME_VARIABLES = ("class_name", "class_names", "classes", "name", "names", "label", "labels")
 
 
 class Variable(NamedTuple):
@@ -111,11 +112,12 @@ def _georef(
 def _band_names(
     plane: Plane, axes: list[str], coordinates: dict[int, Variable], attributes: Attributes, sibling: Sibling
 ) -> tuple[str, ...]:
+    """The bands' names from a variable along their axis or from an attribute, or else their codes as text."""
     if plane.bands is None:
         return ()
     count, coordinate = plane.shape[plane.bands], coordinates.get(plane.bands)
     axis = axes[plane.bands] if axes else ""
-    beside = [*str(attributes.get("coordinates", "")).split(), f"{axis}_name", f"{axis}_names", *_NAMES_OF_NAMES]
+    beside = [*str(attributes.get("coordinates", "")).split(), f"{axis}_name", f"{axis}_names", *_USUAL_NAME_VARIABLES]
     for found in chain([coordinate], map(sibling, dict.fromkeys(beside))):
         is_along_bands = found is not None and (found is coordinate or tuple(found.axes or ())[:1] == (axis,))
         if found and is_along_bands and len(found.shape) <= 2 and (names := _texts(found)):

@@ -82,12 +82,7 @@ def join_features(name: str, parts: Sequence[Features], classes: Sequence[str] |
     """Several files as one. With `classes`, each file is all of one class."""
     filled = [part for part in parts if len(part.owners)] or parts[:1]
     for part in filled:
-        differences = {
-            "one holds points and the other polygons": part.is_points != filled[0].is_points,
-            "they differ in their CRS": not same_crs(part.crs, filled[0].crs) or (not part.crs) != (not filled[0].crs),
-            "they name their codes differently": classes is None and part.domains != filled[0].domains,
-        }
-        for difference in filter(differences.get, differences):
+        if difference := _difference(part, filled[0], compares_codes=classes is None):
             raise InputError(
                 f"{name}: {part.name} cannot be joined to {filled[0].name}, as {difference}. Export them alike."
             )
@@ -108,6 +103,17 @@ def join_features(name: str, parts: Sequence[Features], classes: Sequence[str] |
         domains=filled[0].domains if classes is None else {},
         repaired=sum(part.repaired for part in parts),
     )
+
+
+def _difference(first: Features, second: Features, compares_codes: bool) -> str | None:
+    """Why two files cannot be one layer, if they cannot."""
+    if first.is_points != second.is_points:
+        return "one holds points and the other polygons"
+    if not same_crs(first.crs, second.crs) or bool(first.crs) != bool(second.crs):
+        return "they differ in their CRS"
+    if compares_codes and first.domains != second.domains:
+        return "they name their codes differently"
+    return None
 
 
 def translate(features: Features, spec: LayerSpec, meanings: Meanings) -> tuple[Array, Array]:

@@ -38,7 +38,7 @@ def round_the_globe(
     edges, owners = to_pixels(features, chosen, replace(grid, middle=float(middle)), crs)
     copies = []
     for turns in (-1, 0, 1):
-        moved = edges + [0, turns * width] * 2
+        moved = edges + np.array([0, 1, 0, 1]) * turns * width
         reach_start, reach_end = owners[moved[:, 1] > 0], owners[moved[:, 1] < width]
         is_on_grid = np.isin(owners, np.intersect1d(reach_start, reach_end))
         copies.append((moved[is_on_grid], owners[is_on_grid]))
