@@ -1,4 +1,7 @@
-"""Typed values as MessagePack, and their digests. Unlike a pickle, reading it runs no code of the writer's choice."""
+"""Typed values as MessagePack, and their digests. Unlike a pickle, reading it runs no code of the writer's choice.
+
+It follows the names in the source, so it suits only what may be dropped when the source changes, such as checkpoints.
+"""
 
 import hashlib
 from collections import Counter
@@ -12,7 +15,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
-# What MessagePack lacks is a list of a tag and the arguments that make it again. A record's tag is its class's name.
+# What MessagePack lacks is a list of a tag and the arguments that make it again. A record's is its `type_name`.
 _MAKERS: dict[str, Callable[..., Any]] = {
     "array": lambda kind, shape, content: np.frombuffer(content, kind).reshape(shape).copy(),
     "dtype": np.dtype,
@@ -30,13 +33,18 @@ def pack(value: Any) -> bytes:
 
 
 def unpack(content: bytes, records: Mapping[str, type]) -> Any:
-    """`records` are the dataclasses, named tuples and enumerations that it may hold, by name."""
+    """`records` are the dataclasses, named tuples and enumerations that it may hold, by `type_name`."""
     rebuild = partial(_rebuild, records)
     return msgpack.unpackb(content, list_hook=rebuild, strict_map_key=False, unicode_errors="surrogateescape")
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(pack(value)).hexdigest()
+
+
+def type_name(kind: type) -> str:
+    """With its module, as two modules may each have a class of one name."""
+    return f"{kind.__module__}.{kind.__name__}"
 
 
 def is_record(kind: Any) -> bool:
@@ -55,7 +63,7 @@ def _record(value: Any) -> tuple[str, dict[str, Any]]:
         names = ["value"]
     else:
         names = value._fields if hasattr(value, "_fields") else [field.name for field in fields(value) if field.compare]
-    return type(value).__name__, {name: getattr(value, name) for name in names}
+    return type_name(type(value)), {name: getattr(value, name) for name in names}
 
 
 def _builtin(value: Any) -> tuple[Any, ...]:

@@ -1,5 +1,5 @@
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 from subprocess import CompletedProcess
 
 import pytest
@@ -64,6 +64,26 @@ def run(prefect_server, own_home, monkeypatch, tmp_path):
 
     with temporary_settings({PREFECT_API_URL: prefect_server}):
         yield lambda campaign, **parameters: launch(str(campaign), parameters, print).to_dict()
+
+
+@pytest.fixture
+def night(own_home):
+    """A recorded run without Prefect or Dask, for tests of many runs. It returns the result's content."""
+    from segeval_dist import GateFailed, Result
+    from segeval_dist.engine.local import Inline
+    from segeval_dist.engine.plan import make_plan
+    from segeval_dist.engine.steps import tally_images
+    from segeval_dist.service.judging import judge_and_keep
+    from segeval_dist.service.recording import recorded
+
+    def run_once(campaign, block=None):
+        with suppress(GateFailed), recorded(str(campaign), None, print) as recording:
+            plan = make_plan(recording.campaign, block)
+            _, document = judge_and_keep(recording.entry, plan, tally_images(Inline(), plan))
+            Result(document).check_gates()
+        return Result(document).to_dict()
+
+    return run_once
 
 
 @pytest.fixture

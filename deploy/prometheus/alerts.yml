@@ -7,6 +7,12 @@ groups:
         annotations:
           summary: "{{ $labels.campaign }}: {{ $labels.score }} fails {{ $labels.rule }} {{ $labels.limit }}"
 
+      - alert: SegevalEvidenceLost
+        expr: segeval_evidence_losses > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.campaign }} has lost labels, maps or images. Its latest report names them"
+
       - alert: SegevalCampaignStale
         # For nightly runs: one was missed, and half a day more. A campaign that never passed counts from its start.
         expr: time() - (segeval_last_success_timestamp_seconds or segeval_first_run_timestamp_seconds) > 36 * 3600

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval_dist.blocks.block import Block, LayerKey, Role
+from segeval_dist.blocks.counts import Count, count_pixels
 from segeval_dist.blocks.labels import Labels
 from segeval_dist.kernels.runs import codes_at, decode
 
@@ -17,34 +18,39 @@ MOST_PERCENT = 100
 class Findings(NamedTuple):
     disputed: Mapping[LayerKey, int]  # the pixels at which a layer's tiles disagree
     past_percent: frozenset[LayerKey]  # the probability maps with a value above MOST_PERCENT
+    counts: Mapping[Count, int]
 
     @classmethod
-    def of(cls, block: Block) -> Findings:
+    def of(cls, block: Block, fill_labels: Mapping[LayerKey, int]) -> Findings:
         disputed = {key: _disputed(block, key, found.disputed) for key, found in block.layers.items() if found.disputed}
         maps = (LayerKey(Role.MODEL, model) for model in block.probability_of)
-        return cls(disputed, frozenset(key for key in maps if _passes_percent(block, key)))
+        past_percent = frozenset(key for key in maps if _passes_percent(block, key))
+        return cls(disputed, past_percent, count_pixels(block, fill_labels))
 
     @classmethod
     def total(cls, parts: Iterable[Findings]) -> Findings:
         """Of different blocks."""
-        disputed, past_percent = Counter[LayerKey](), frozenset[LayerKey]()
+        disputed, past_percent, counts = Counter[LayerKey](), frozenset[LayerKey](), Counter[Count]()
         for part in parts:
             disputed.update(part.disputed)
             past_percent |= part.past_percent
-        return cls(dict(disputed), past_percent)
+            counts.update(part.counts)
+        return cls(dict(disputed), past_percent, dict(counts))
 
     @classmethod
     def union(cls, parts: Iterable[Findings]) -> Findings:
         """Of the same blocks, read for different models. Each has counted the experts' layers."""
-        disputed, past_percent = dict[LayerKey, int](), frozenset[LayerKey]()
+        disputed, past_percent, counts = dict[LayerKey, int](), frozenset[LayerKey](), dict[Count, int]()
         for part in parts:
             disputed |= part.disputed
             past_percent |= part.past_percent
-        return cls(disputed, past_percent)
+            counts |= part.counts
+        return cls(disputed, past_percent, counts)
 
     def about(self, is_wanted: Callable[[LayerKey], bool]) -> Findings:
         disputed = {key: pixels for key, pixels in self.disputed.items() if is_wanted(key)}
-        return Findings(disputed, frozenset(filter(is_wanted, self.past_percent)))
+        counts = {count: pixels for count, pixels in self.counts.items() if is_wanted(count.model or count.reference)}
+        return Findings(disputed, frozenset(filter(is_wanted, self.past_percent)), counts)
 
 
 def _disputed(block: Block, key: LayerKey, disputed: Labels) -> int:

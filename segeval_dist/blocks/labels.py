@@ -107,9 +107,13 @@ class Labels:
     @cached_property
     def pixels(self) -> int:
         """How many pixels have a label."""
-        if self.has_gaps:
-            return int(run_kernels.lengths(self.runs) @ (self.runs.codes != 0))
-        return (self.runs.starts.size - 1) * int(self.runs.ends[-1])
+        area = (self.runs.starts.size - 1) * int(self.runs.ends[-1])
+        return area - run_kernels.pixels_with(self.runs, 0) if self.has_gaps else area
+
+    def pixels_of(self, label: int) -> int:
+        """How many pixels have this value of the palette."""
+        codes: list[int] = np.flatnonzero(self.palette == label).tolist()
+        return sum(run_kernels.pixels_with(self.runs, code) for code in codes)
 
     def within(self, other: Labels) -> Labels:
         """These labels, only where the other layer has one too."""

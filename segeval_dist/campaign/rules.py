@@ -33,6 +33,10 @@ class Rules:
     sketch_step: int = 0  # the side of a cell of the image's sketch, where one is made
     lenient: bool = False  # under `measures: all`: a family that turns out impossible is left out
 
+    def class_name(self, label: int) -> str:
+        """Of a value in a palette."""
+        return str(label) if self.classes is None else self.classes[label]
+
     @property
     def weight_of(self) -> NDArray[np.float64]:
         """Indexed by a grade's code, with 0 for no grade."""

@@ -28,7 +28,8 @@ def build_parser() -> ArgumentParser:
         (recorded.history, _history, "list the recorded runs"),
         (recorded.show, _show, "show a recorded run"),
         (recorded.diff, _diff, "show what changed between two runs"),
-        (recorded.reset_baseline, _reset_baseline, "accept a drop: measure `max_drop` from the next run on"),
+        (recorded.reset_baseline, _reset_baseline, "accept a drop or a loss of data: compare from the next run on"),
+        (recorded.retire, _retire, "take a finished campaign off the front page, the metrics and the alerts"),
         (service.prune, _prune, "remove old checkpoints"),
         (preparing.convert, _convert, "write layers as checksummed Zarr on the grid"),
         (preparing.consensus, _consensus, "write one reference map from several experts"),
@@ -106,6 +107,11 @@ def _diff(parser: ArgumentParser) -> None:
 
 def _reset_baseline(parser: ArgumentParser) -> None:
     parser.add_argument("campaign", metavar="CAMPAIGN", help="its name or its file")
+
+
+def _retire(parser: ArgumentParser) -> None:
+    parser.add_argument("campaign", metavar="CAMPAIGN", help="its name or its file")
+    parser.add_argument("--undo", action="store_true", help="bring it back")
 
 
 def _prune(parser: ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""The commands about recorded runs: `history`, `show`, `diff` and `reset-baseline`."""
+"""The commands about recorded runs: `history`, `show`, `diff`, `reset-baseline` and `retire`."""
 
 import json
 from argparse import Namespace
@@ -67,7 +67,23 @@ def reset_baseline(options: Namespace) -> None:
 
     recorded = _open()
     writing.reset_baseline(recorded.database, name := _campaign(recorded, options.campaign))
-    say(f"`max_drop` no longer looks at the earlier runs of '{name}'. The next passing run is the new baseline.")
+    say(f"Runs of '{name}' are no longer compared with the earlier ones. The next passing run is the new baseline.")
+
+
+def retire(options: Namespace) -> None:
+    from segeval_dist.history import writing
+
+    recorded = _open()
+    name = _campaign(recorded, options.campaign)
+    if options.undo:
+        writing.bring_back(recorded.database, name)
+        say(f"'{name}' is back on the front page and in the metrics.")
+    else:
+        writing.retire(recorded.database, name)
+        say(
+            f"'{name}' has left the front page, the metrics and the alerts, and its runs stay readable. A new run "
+            "brings it back, so stop its schedule if it has one."
+        )
 
 
 def _open() -> History:

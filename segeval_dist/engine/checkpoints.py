@@ -14,7 +14,7 @@ from numcodecs import Zstd
 
 from segeval_dist.errors import InputError, SegevalError
 from segeval_dist.layers.stores.store import Dated, Store
-from segeval_dist.packing import digest, is_record, pack, unpack
+from segeval_dist.packing import digest, is_record, pack, type_name, unpack
 
 _NOTICE = "segeval-checkpoints.txt"
 # Only these are ever removed, whatever else the folder holds. The longer name is that of a write in progress.
@@ -120,7 +120,7 @@ def records() -> dict[str, type]:
     """The types that tallies are made of. Making one only sets its fields."""
     modules = [module for name, module in list(sys.modules.items()) if name.startswith(_RECORD_HOMES)]
     kinds = (kind for module in modules for kind in vars(module).values() if is_record(kind))
-    return {kind.__name__: kind for kind in kinds if kind.__module__.startswith(_RECORD_HOMES)}
+    return {type_name(kind): kind for kind in kinds if kind.__module__.startswith(_RECORD_HOMES)}
 
 
 def _name(key: str) -> str:

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import lcm
-from typing import Any, Self
+from typing import Self
 
 from segeval_dist.blocks.block import LINKS, LayerKey, Role
+from segeval_dist.blocks.counts import Count
+from segeval_dist.blocks.findings import Findings
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.campaign import Campaign, Rules
 from segeval_dist.campaign.rules import ONE_CELL
@@ -25,6 +27,7 @@ from segeval_dist.layers.stores.s3 import dropping_requests
 from segeval_dist.measures import FAMILIES
 from segeval_dist.measures.overlap import OTHER_TILES, OVERLAP
 from segeval_dist.measures.sketch import SKETCH
+from segeval_dist.values import Json
 from segeval_dist.window import Cells, Window, step_for
 
 MAX_BLOCK, MOST_BLOCKS = 8192, 1 << 24
@@ -63,7 +66,7 @@ class Job:
     def sketched(self, cells: int, alone: bool) -> Self:
         """It also finds where the models are wrong, or does nothing else."""
         rules = replace(self.rules, sketch_step=step_for(self.image.shape, cells))
-        return replace(self, rules=rules, talliers=(*(() if alone else self.talliers), SKETCH.name))
+        return replace(self, rules=rules, talliers=(*(() if alone else self.talliers), SKETCH.id))
 
     def only(self, subjects: Sequence[str]) -> Self:
         models = tuple(model for model in self.image.models if model in subjects)
@@ -87,17 +90,25 @@ class Job:
     def without_layers(self) -> Self:
         return replace(self, image=replace(self.image, layers={}, elsewhere={}))
 
-    def facts(self, disputed: Mapping[LayerKey, int]) -> dict[str, Any]:
-        """What the result records about its image. Layers have versions wherever tallies are kept."""
+    def facts(self, findings: Findings | None) -> Json:
+        """What the result records about its image. `findings` are those of the whole image, once it is tallied."""
         image = self.image
-        layers = [
-            {"role": key.role.value, "name": key.name, **layer.facts()}
-            | ({"overlapping_pixels": disputed.get(key, 0)} if "files" in layer.facts() else {})
-            | ({"version": image.versions[key][:16]} if self.checkpoints else {})
-            for key, layer in image.layers.items()
-        ]
+        layers = [self._layer_facts(key, findings) for key in image.layers]
         place = image.georef.facts() if image.georef else {}
         return {"shape": list(image.shape), **place, "block": list(self.sizes.block), "layers": layers}
+
+    def _layer_facts(self, key: LayerKey, findings: Findings | None) -> Json:
+        facts = {"role": key.role.value, "name": key.name, **self.image.layers[key].facts()}
+        if findings and "files" in facts:
+            facts["overlapping_pixels"] = findings.disputed.get(key, 0)
+        if findings and key.role is Role.EXPERT:
+            facts["labelled"] = findings.counts.get(Count("labelled", key), 0)
+        if (fill := self.image.fills.get(key)) and fill.chunks:
+            facts["fill_class"] = self.rules.class_name(fill.label)
+            facts["stored_chunks"], facts["absent_chunks"] = fill.chunks.stored, fill.chunks.absent
+        if self.checkpoints:
+            facts["version"] = self.image.versions[key][:16]
+        return facts
 
     def frame(self, block: Window) -> Frame:
         return Frame(block, self.image.shape, self.far_allowance)
@@ -105,7 +116,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Plan:
-    campaign: Campaign
+    written: Campaign  # as its file has it
+    campaign: Campaign  # with the images that its patterns give
     support: Support
     block: int | None
     jobs: dict[str, Job]  # by image
@@ -141,9 +153,8 @@ class Plan:
         jobs = {name: job.fitted(self.block, thread_bytes) for name, job in self.jobs.items()}
         return replace(self, jobs=jobs, thread_bytes=thread_bytes)
 
-    def inputs(self, disputed: Mapping[str, Mapping[LayerKey, int]] = {}) -> dict[str, Any]:
-        """`disputed` has each image's pixels at which a layer's tiles disagree, once they are counted."""
-        return {name: job.facts(disputed.get(name, {})) for name, job in self.jobs.items()}
+    def inputs(self, findings: Mapping[str, Findings] = {}) -> Json:
+        return {name: job.facts(findings.get(name)) for name, job in self.jobs.items()}
 
     def refresh(self, image: str) -> None:
         """List an image's stores again."""
@@ -156,11 +167,11 @@ class Plan:
         self.jobs[image] = replace(job.fitted(self.block, self.thread_bytes), checkpoints=self.checkpoints)
 
 
-def make_plan(campaign: Campaign, block: int | None = None, checkpoints: Checkpoints | None = None) -> Plan:
+def make_plan(written: Campaign, block: int | None = None, checkpoints: Checkpoints | None = None) -> Plan:
     started = time.perf_counter()
     check_block(block)
-    check_request(campaign)
-    campaign, rules = expand(campaign), campaign.rules
+    check_request(written)
+    campaign, rules = expand(written), written.rules
     images = list(_open_images(campaign, images_to_score(campaign)).values())
     support = check_support(campaign, images)
     jobs = {
@@ -170,7 +181,7 @@ def make_plan(campaign: Campaign, block: int | None = None, checkpoints: Checkpo
         )
         for image in images
     }
-    return Plan(campaign, support, block, jobs, started, checkpoints)
+    return Plan(written, campaign, support, block, jobs, started, checkpoints)
 
 
 def _open_images(campaign: Campaign, names: list[str]) -> dict[str, Image]:
@@ -196,10 +207,10 @@ def make_job(
 ) -> Job:
     if "partition" not in families:
         image = replace(image, layers={key: layer for key, layer in image.layers.items() if key.role not in LINKS})
-    talliers = tuple(dict.fromkeys(tallier.name for name in families for tallier in FAMILIES[name].talliers))
+    talliers = tuple(dict.fromkeys(tallier.id for name in families for tallier in FAMILIES[name].talliers))
     # The human ceiling is always given in the confusion family's scores.
-    talliers += (OVERLAP.name,) * ("experts" in families and OVERLAP.name not in talliers)
-    talliers += (OTHER_TILES.name,) * ("confusion" in families and bool(rules.other_tiles))
+    talliers += (OVERLAP.id,) * ("experts" in families and OVERLAP.id not in talliers)
+    talliers += (OTHER_TILES.id,) * ("confusion" in families and bool(rules.other_tiles))
     rules = replace(rules, ceiling="experts" in families, cells=cells)
     sizes = choose_sizes(image, lcm(rules.tile, *rules.other_tiles), block)
     if (blocks := Window.of(image.shape).coarsened(sizes.block).area) > MOST_BLOCKS:

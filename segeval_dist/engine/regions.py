@@ -46,7 +46,8 @@ def _tally_block(job: Job, block: Block, window: Window) -> Region:
     has_seams = not frame.is_whole and any(TALLIERS[name].needs_seams for name in job.talliers)
     outline = Outline.of(block, window) if has_seams else Outline(window, {})
     tallies = {key: tally.settle(frame, job.rules) for key, tally in fresh.items()}
-    region = Region(outline, tallies, int(not block.is_blank), Findings.of(block))
+    findings = Findings.of(block, {key: fill.label for key, fill in job.image.fills.items()})
+    region = Region(outline, tallies, int(not block.is_blank), findings)
     if frame.is_whole and region.deferred:
         # The only block is still at hand, so a second pass needs no second read.
         return absorb(job, region, _revisit_block(job, region, fresh, window))

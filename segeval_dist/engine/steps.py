@@ -128,8 +128,13 @@ def _run_facts(plan: Plan, support: Support, regions: Sequence[Region]) -> Json:
             **{key: getattr(campaign, key) for key in _RECORDED},
         },
         "measures_left_out": support.left_out,
-        "inputs": plan.inputs({job.image.name: region.findings.disputed for job, region in done}),
+        "inputs": plan.inputs({job.image.name: region.findings for job, region in done}),
         "unlabelled_images": [
             name for name, image in campaign.images.items() if not image.present_experts or name in blank
         ],
+        "experts_without_files": sorted(_experts_of(plan.written) - _experts_of(campaign)),
     }
+
+
+def _experts_of(campaign: Campaign) -> set[str]:
+    return {expert for image in campaign.images.values() for expert in image.present_experts}

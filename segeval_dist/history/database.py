@@ -11,6 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, create_engine, func, inspect, make_url, select, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
+lazy from alembic.command import upgrade
+lazy from alembic.config import Config
 
 from segeval_dist.environment import made_home
 from segeval_dist.errors import InputError, RunError
@@ -120,17 +122,14 @@ class Database:
                     raise InputError(f"The history in {self.name} was written by a later segeval. Upgrade this one.")
                 if found != REVISION:
                     with self._alone(connection):
-                        _upgrade(connection)
+                        upgrade(alembic_config(connection), "head")
             self._is_current = True
 
 
-def _upgrade(connection: Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
-
+def alembic_config(connection: Connection) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    command.upgrade(config, "head")
+    return config
 
 
 def _parse(address: str | None) -> URL:

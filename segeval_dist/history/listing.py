@@ -37,4 +37,6 @@ def describe_run(run: Run) -> str:
 
 
 def _state(run: Run) -> str:
-    return f"running, {run.progress:.0%}" if run.state is State.RUNNING else run.state.replace("_", " ")
+    if run.state is State.RUNNING:
+        return f"running, {run.progress:.0%}"
+    return run.state.replace("_", " ") + (f" ({run.caveat})" if run.caveat else "")

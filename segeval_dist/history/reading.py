@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from segeval_dist.errors import InputError, suggest
 from segeval_dist.history.database import Database
-from segeval_dist.history.tables import State, documents, resets, runs
+from segeval_dist.history.tables import State, documents, resets, retirements, runs
 from segeval_dist.values import Json
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ class Run:
     sums: str | None
     exhibits: str | None
     overviews: str | None
+    evidence: str | None
+    losses: int | None
 
     @property
     def seconds(self) -> float:
@@ -59,6 +61,18 @@ class Run:
         """The score to show where there is room for only one."""
         return (self.scores and self.scores["headline"]) or None
 
+    @property
+    def caveat(self) -> str | None:
+        """What its state alone would leave unsaid."""
+        if self.losses:
+            return "evidence lost"
+        # Only a `max_drop` has this key.
+        if self.state is State.PASSED and any(gate.get("baseline", True) is None for gate in self.gates or ()):
+            return "a gate had no baseline"
+        if any("unreadable_runs" in gate for gate in self.gates or ()):
+            return "a baseline was unreadable"
+        return None
+
     def scores_by_owner(self) -> dict[str, dict[str, float | None]]:
         """By model, with "" for the experts."""
         kept = self.scores or {"models": {}, "experts": {}}
@@ -68,7 +82,7 @@ class Run:
         """As the command and the API give it."""
         names = ("id", "campaign", "file", "state", "version", "progress", "flow_run", "error", "blocks")
         finished = None if self.state is State.RUNNING else self.seen.isoformat()
-        return {name: getattr(self, name) for name in (*names, "blocks_reused", "scores", "gates")} | {
+        return {name: getattr(self, name) for name in (*names, "blocks_reused", "scores", "gates", "caveat")} | {
             "started": self.started.isoformat(),
             "finished": finished,
             "seconds": self.seconds,
@@ -85,6 +99,7 @@ class Standing(NamedTuple):
     ended: Run | None  # the latest that is not running
     scored: Run | None
     passed: Run | None
+    is_retired: bool
 
 
 class NotRecorded(InputError):
@@ -135,19 +150,19 @@ class History:
         )
         with self.database.reading() as connection:
             groups = connection.execute(select(*columns).group_by(*columns[:3])).all()
+            retired_after = {row.campaign: row.after_run for row in connection.execute(select(retirements))}
         wanted = [group[-1] for group in groups]
         lasts = {run.id: run for part in batches(wanted) for run in self._runs(runs.c.id.in_(part))}
         by_campaign: dict[str, list[tuple[int, datetime, Run]]] = {}
         for campaign, _, _, count, since, last in sorted(groups, key=lambda group: -group[-1]):
             by_campaign.setdefault(campaign, []).append((count, since, lasts[last]))
-        return [_standing(name, own) for name, own in sorted(by_campaign.items())]
+        return [_standing(name, own, retired_after.get(name, 0)) for name, own in sorted(by_campaign.items())]
 
     def baselines(self, campaign: str) -> list[Run]:
-        """The passing runs since the last reset, the newest first."""
+        """The passing runs since the last reset that had lost no evidence, the newest first."""
         reset = select(func.coalesce(func.max(resets.c.after_run), 0)).where(resets.c.campaign == campaign)
-        return self._runs(
-            runs.c.campaign == campaign, runs.c.state == State.PASSED, runs.c.id > reset.scalar_subquery()
-        )
+        is_sound = (runs.c.state == State.PASSED, func.coalesce(runs.c.losses, 0) == 0)
+        return self._runs(runs.c.campaign == campaign, *is_sound, runs.c.id > reset.scalar_subquery())
 
     def contents(self, digests: Iterable[str]) -> dict[str, bytes]:
         with self.database.reading() as connection:
@@ -194,7 +209,7 @@ def last_campaign(connection: Connection, file: str) -> str | None:
     return name
 
 
-def _standing(name: str, groups: list[tuple[int, datetime, Run]]) -> Standing:
+def _standing(name: str, groups: list[tuple[int, datetime, Run]], retired_after: int) -> Standing:
     """From each group of like runs: their number, the first's start, and the last. The newest group is first."""
     lasts = [run for _, _, run in groups]
     return Standing(
@@ -205,6 +220,7 @@ def _standing(name: str, groups: list[tuple[int, datetime, Run]]) -> Standing:
         next((run for run in lasts if run.state is not State.RUNNING), None),
         next((run for run in lasts if run.result), None),
         next((run for run in lasts if run.state is State.PASSED), None),
+        lasts[0].id <= retired_after,
     )
 
 

@@ -20,7 +20,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 
 class State(StrEnum):
@@ -78,6 +78,8 @@ runs = Table(
     Column("sums", String(64)),
     Column("exhibits", String(64)),
     Column("overviews", String(64)),
+    Column("evidence", String(64)),
+    Column("losses", Integer),  # how many its result lists. A run that has any is no baseline
     Index("segeval_runs_by_campaign", "campaign", "id"),
 )
 
@@ -86,6 +88,15 @@ resets = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("campaign", Text, nullable=False),
+    Column("after_run", Integer, nullable=False),
+    Column("made", Moment, nullable=False),
+)
+
+# A campaign is retired for as long as it has no run after this one.
+retirements = Table(
+    "segeval_retirements",
+    metadata,
+    Column("campaign", Text, primary_key=True),
     Column("after_run", Integer, nullable=False),
     Column("made", Moment, nullable=False),
 )

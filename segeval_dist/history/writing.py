@@ -10,12 +10,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from segeval_dist.errors import redacted
 from segeval_dist.history.database import Database
 from segeval_dist.history.reading import batches, last_campaign
-from segeval_dist.history.tables import State, documents, resets, runs
+from segeval_dist.history.tables import State, documents, resets, retirements, runs
 from segeval_dist.values import Json
 from segeval_dist.version import __version__
 
@@ -39,7 +39,7 @@ class Entry:
         with self.database.writing() as connection:
             _keep(connection, contents)
 
-    def keep_result(self, result: Json, sums: bytes, headline: str) -> None:
+    def keep_result(self, result: Json, sums: bytes, evidence: bytes, headline: str) -> None:
         models, run = result["models"], result["run"]
         experts = {key: value for key, value in result.get("experts", {}).items() if isinstance(value, float)}
         scores = {name: {key: model.get(key, {}) for key in ("scores", "intervals")} for name, model in models.items()}
@@ -48,6 +48,8 @@ class Entry:
             inputs=as_json(run["inputs"]),
             per_class=as_json({name: model["per_class"] for name, model in models.items()}),
             sums=sums,
+            evidence=evidence,
+            losses=len(run["evidence"]["lost"]),
             scores={"headline": headline, "models": scores, "experts": experts},
             gates=result.get("gates", []),
             blocks=run["blocks"],
@@ -77,8 +79,11 @@ def begin(database: Database, file: Path, name: str | None, flow_run: str | None
             guessed = (runs.c.file == path, runs.c.state == State.FAILED, runs.c.campaign.in_(unread))
             connection.execute(update(runs).where(*guessed).values(campaign=name))
         row = {"campaign": name, "file": path, "version": __version__, "flow_run": flow_run, "progress": 0.0}
-        added = insert(runs).values(**row, state=State.RUNNING, started=now, seen=now).returning(runs.c.id)
-        return Entry(database, connection.execute(added).scalar_one(), name)
+        added = insert(runs).values(**row, state=State.RUNNING, started=now, seen=now)
+        # Not RETURNING, which SQLite has only from 3.35 on.
+        key = connection.execute(added).inserted_primary_key
+        assert key is not None
+        return Entry(database, key.id, name)
 
 
 def reset_baseline(database: Database, campaign: str) -> None:
@@ -89,6 +94,18 @@ def reset_baseline(database: Database, campaign: str) -> None:
     with database.writing() as connection:
         after = connection.scalar(ended)
         connection.execute(insert(resets).values(campaign=campaign, after_run=after, made=datetime.now(UTC)))
+
+
+def retire(database: Database, campaign: str) -> None:
+    with database.writing() as connection:
+        last = connection.scalar(select(func.max(runs.c.id)).where(runs.c.campaign == campaign))
+        connection.execute(delete(retirements).where(retirements.c.campaign == campaign))
+        connection.execute(insert(retirements).values(campaign=campaign, after_run=last, made=datetime.now(UTC)))
+
+
+def bring_back(database: Database, campaign: str) -> None:
+    with database.writing() as connection:
+        connection.execute(delete(retirements).where(retirements.c.campaign == campaign))
 
 
 def as_json(value: Mapping[str, Any]) -> bytes:

@@ -177,6 +177,18 @@ def lengths(runs: Runs) -> Array:
 
 
 @kernel
+def pixels_with(runs: Runs, code: int) -> int:
+    pixels = 0
+    for row in range(runs.starts.size - 1):
+        begin = 0
+        for run in range(runs.starts[row], runs.starts[row + 1]):
+            end = i64(runs.ends[run])
+            pixels += (end - begin) * (runs.codes[run] == code)
+            begin = end
+    return pixels
+
+
+@kernel
 def codes_at(runs: Runs, rows: Array, columns: Array) -> Array:
     codes = np.empty(rows.size, np.int32)
     for point in range(rows.size):

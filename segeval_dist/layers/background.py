@@ -11,7 +11,7 @@ import numpy as np
 from segeval_dist.blocks.block import LayerKey
 from segeval_dist.blocks.labels import Amounts, Labels
 from segeval_dist.layers.grid import Grid
-from segeval_dist.layers.layer import AdjustedLayer, Layer, Readers
+from segeval_dist.layers.layer import AdjustedLayer, Fill, Layer, Readers
 from segeval_dist.layers.legend import FixedLegend
 from segeval_dist.layers.placing import place
 from segeval_dist.layers.sources import RasterSource, Source, TiledSource, VectorSource, rasters_of
@@ -33,6 +33,10 @@ class BackgroundLayer(AdjustedLayer):
 
     def may_label(self, window: Window) -> bool:
         return not self.ground or any(layer.may_label(window) for layer in (self.drawn, *self.ground.values()))
+
+    def fill(self) -> Fill:
+        # A class's label is one less than its code.
+        return self.drawn.fill() or Fill(self.code - 1, None)
 
     def parts(self) -> Iterator[Layer]:
         return iter((self.drawn, *self.ground.values()))

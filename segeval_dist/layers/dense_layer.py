@@ -24,6 +24,9 @@ class DenseLayer(RasterLayer):
 
     legend: OpenLegend
 
+    def fill(self) -> None:
+        """Its values are amounts, and not classes."""
+
     def may_label(self, window: Window) -> bool:
         stored, raster = self._stored_window(window), self.stored
         is_absent = raster.fill != raster.fill or raster.fill in self.legend.nodata

@@ -13,7 +13,7 @@ from segeval_dist.campaign import Rules
 from segeval_dist.errors import InputError
 from segeval_dist.layers.dense_layer import ProbabilityLayer
 from segeval_dist.layers.geo import Georef
-from segeval_dist.layers.layer import AdjustedLayer, Layer, Readers
+from segeval_dist.layers.layer import AdjustedLayer, Fill, Layer, Readers
 from segeval_dist.layers.raster_layer import OutsideLegend, RasterLayer
 from segeval_dist.layers.rasters.zarr_raster import ZarrRaster
 from segeval_dist.layers.vectors.point_layer import PointLayer
@@ -58,6 +58,12 @@ class Image:
     def versions(self) -> dict[LayerKey, str]:
         """Of each layer of files. It changes with them, and with how they are read."""
         return {key: digest([layer, self.sole_grades.get(key.name)]) for key, layer in self.layers.items()}
+
+    @cached_property
+    def fills(self) -> dict[LayerKey, Fill]:
+        """Of the experts and the models that have one."""
+        maps = {key: layer for key, layer in self.layers.items() if key.role in (Role.EXPERT, Role.MODEL)}
+        return {key: fill for key, layer in maps.items() if (fill := layer.fill())}
 
     def confirm(self) -> None:
         """Fail if a layer is no longer as it was opened."""

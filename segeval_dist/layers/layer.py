@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from segeval_dist.blocks.block import LayerKey
 from segeval_dist.blocks.labels import Labels
+from segeval_dist.layers.rasters.raster import StoredChunks
 from segeval_dist.window import Shape, Window
 
 Readers = Mapping[LayerKey, Callable[[Window], Any]]
@@ -18,6 +19,13 @@ class Chunking(NamedTuple):
 
     chunks: Shape
     corner: tuple[int, int]
+
+
+class Fill(NamedTuple):
+    """The class that a layer gives to pixels for which it holds nothing. Data that are lost then look like it."""
+
+    label: int  # as in a palette
+    chunks: StoredChunks | None
 
 
 class Layer(ABC):
@@ -56,6 +64,10 @@ class Layer(ABC):
         """The layers that it is made of, if any."""
         return iter(())
 
+    def fill(self) -> Fill | None:
+        """None if a pixel for which it holds nothing has no class."""
+        return None
+
     @property
     def chunking(self) -> Chunking | None:
         return None
@@ -93,6 +105,9 @@ class AdjustedLayer(Layer):
 
     def parts(self) -> Iterator[Layer]:
         yield self.drawn
+
+    def fill(self) -> Fill | None:
+        return self.drawn.fill()
 
     @property
     def chunking(self) -> Chunking | None:

@@ -1,8 +1,9 @@
 """Many images from one entry whose paths hold `{image}`. Files pair by the name that stands for it."""
 
+import posixpath
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -34,6 +35,28 @@ def expand(campaign: Campaign) -> Campaign:
                 raise InputError(f"{campaign.source}: two patterns give an image called '{name}'. Rename one's files.")
             images[name] = _fill(image, name, matches)
     return campaign.model_copy(update={"images": images})
+
+
+class Entries:
+    """The images that a campaign file asks for, whether or not their files are there."""
+
+    def __init__(self, written: Campaign) -> None:
+        self._written_out = {name: image for name, image in written.images.items() if not _patterns(image)}
+        self._templates = [image for name, image in written.images.items() if name not in self._written_out]
+
+    def find(self, name: str, paths: Iterable[str]) -> ImageSpec | None:
+        """The entry of this name, or else the one with a pattern that would give the image one of these paths."""
+        if name in self._written_out:
+            return self._written_out[name]
+        wanted = set(map(_comparable, paths))
+        for template in self._templates:
+            if any(_comparable(pattern.replace(SLOT, name)) in wanted for pattern in _patterns(template)):
+                return template
+        return None
+
+
+def _comparable(path: str) -> str:
+    return posixpath.normpath(_spelt(path).replace("\\", "/")).casefold()
 
 
 def _is_pattern(path: object) -> bool:

@@ -11,11 +11,11 @@ import numpy as np
 from segeval_dist.blocks.labels import Labels, numbered
 from segeval_dist.errors import InputError
 from segeval_dist.kernels.runs import first_pixel, place
-from segeval_dist.layers.layer import Chunking, Layer
+from segeval_dist.layers.layer import Chunking, Fill, Layer
 from segeval_dist.layers.legend import CONTINUOUS, UNKNOWN, Legend
 from segeval_dist.layers.rasters.census import Census, take_census
 from segeval_dist.layers.rasters.pictures import BLENDED, looks_blended
-from segeval_dist.layers.rasters.raster import Raster, Reader
+from segeval_dist.layers.rasters.raster import Raster, Reader, native_type
 from segeval_dist.layers.rasters.warped import WarpedRaster
 from segeval_dist.values import counts_text, value_text
 from segeval_dist.window import Window
@@ -59,6 +59,12 @@ class RasterLayer(Layer):
 
     def parts(self) -> Iterator[Layer]:
         return iter(self.raster.tile_layers)
+
+    def fill(self) -> Fill | None:
+        raster = self.stored
+        label = self.legend.label_of(raster.fill or 0, native_type(raster.dtype))
+        chunks = None if label is None else raster.stored_chunks()
+        return None if label is None or chunks is None else Fill(label, chunks)
 
     def cut(self, window: Window) -> Self:
         return replace(self, raster=self.raster.cut(self._covering(window)))

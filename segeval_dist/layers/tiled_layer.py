@@ -12,9 +12,9 @@ from segeval_dist.blocks.labels import Labels, numbered
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import decode
 from segeval_dist.kernels.scanline import HIGHEST, fill, run_crossings
-from segeval_dist.layers.layer import Chunking, Layer
+from segeval_dist.layers.layer import Chunking, Fill, Layer
 from segeval_dist.layers.raster_layer import RasterLayer
-from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader
+from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader, StoredChunks
 from segeval_dist.layers.stores.store import Store
 from segeval_dist.window import Window
 
@@ -93,6 +93,13 @@ class TiledLayer(Layer):
 
     def parts(self) -> Iterator[Layer]:
         return iter(self.tiles.layers)
+
+    def fill(self) -> Fill | None:
+        fills = [found for tile in self.tiles.layers if (found := tile.fill())]
+        if not fills:
+            return None
+        layouts, *counts = zip(*(found.chunks for found in fills), strict=True)
+        return Fill(fills[0].label, StoredChunks(", ".join(sorted(set(layouts))), *map(sum, counts)))
 
     @property
     def chunking(self) -> Chunking | None:

@@ -14,8 +14,8 @@ FAMILIES = {
 }
 SCORES = {score.key: score for family in FAMILIES.values() for score in family.scores}
 FAMILY_OF = {score.key: family for family in FAMILIES.values() for score in family.scores}
-TALLIERS = {tallier.name: tallier for family in FAMILIES.values() for tallier in family.talliers}
-TALLIERS |= {tallier.name: tallier for tallier in (OTHER_TILES, SKETCH, partition.CROSSINGS)}
+TALLIERS = {tallier.id: tallier for family in FAMILIES.values() for tallier in family.talliers}
+TALLIERS |= {tallier.id: tallier for tallier in (OTHER_TILES, SKETCH, partition.CROSSINGS)}
 
 
 class TallyKey(NamedTuple):

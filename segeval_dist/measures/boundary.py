@@ -34,6 +34,7 @@ from segeval_dist.measures.family import (
     averaged,
 )
 from segeval_dist.measures.rates import share
+from segeval_dist.values import Json
 from segeval_dist.window import Window
 
 SCORES = (
@@ -101,11 +102,35 @@ class Boundary(Tally):
     def sizes(self, cells: int) -> Array:
         return self.by_cell[:, 0] + self.by_cell[:, 3]
 
-    def is_void(self, rules: Rules) -> bool:
-        return not self.labelled
+    def to_stored(self) -> Json:
+        return {
+            "labelled_pixels": self.labelled,
+            "expert_boundary_by_grade": self.drawn[1:].tolist(),
+            "model_boundary": self.predicted,
+            "found_by_grade": self.sums[EARNED + 1 :].tolist(),
+            "false": float(self.sums[UNEARNED]),
+            "false_for_peak": float(self.sums[UNEARNED_PEAK]),
+            "peak_found": float(self.best),
+            "peak_false": float(self.worst),
+        }
 
-    def without_cells(self) -> Self:
-        return replace(self, by_cell=self.by_cell.sum(axis=0, keepdims=True))
+    @classmethod
+    def from_stored(cls, stored: Json) -> Self:
+        # The grades count from 1.
+        drawn = np.array([0, *stored["expert_boundary_by_grade"]])
+        sums = np.zeros(EARNED + drawn.size)
+        sums[UNEARNED], sums[UNEARNED_PEAK] = stored["false"], stored["false_for_peak"]
+        sums[EARNED + 1 :] = stored["found_by_grade"]
+        return cls(
+            labelled=stored["labelled_pixels"],
+            drawn=drawn,
+            predicted=stored["model_boundary"],
+            sums=sums,
+            best=stored["peak_found"],
+            worst=stored["peak_false"],
+            frontier=Frontier.of(Points.none(), Points.none(), CLAIM_COLUMNS),
+            by_cell=np.zeros((1, 4)),
+        )
 
     @property
     def deferred(self) -> frozenset[Window]:
@@ -143,7 +168,7 @@ def tally(block: Block) -> dict[PairKey, Boundary]:
     }
 
 
-BOUNDARY = Tallier("boundary", tally, Needs.AREAS, needs_seams=True, empty=Boundary.empty)
+BOUNDARY = Tallier("boundary", Boundary, tally, Needs.AREAS, needs_seams=True, empty=Boundary.empty)
 
 
 def score(scope: Scope) -> dict[str, Any]:

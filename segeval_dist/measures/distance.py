@@ -16,6 +16,7 @@ from segeval_dist.kernels.tables import count_distances, sum_by_key
 from segeval_dist.measures.draws import Draws, Key, Resampled, effective
 from segeval_dist.measures.family import Family, Needs, Scope, Score, Tallier, Tally
 from segeval_dist.measures.rates import share
+from segeval_dist.values import Json
 from segeval_dist.window import Window
 
 _LENGTHS = {
@@ -74,9 +75,18 @@ class Distances(Tally):
             (np.bincount(keys % (1 << CELL_BITS), counts, cells) for keys, counts in self.found), np.zeros(cells)
         )
 
-    def without_cells(self) -> Self:
-        found = tuple((keys >> CELL_BITS << CELL_BITS, counts) for keys, counts in self.found)
-        return self.merge([replace(self, unmatched=self.unmatched.sum(keepdims=True), found=found)])
+    def to_stored(self) -> Json:
+        keys, counts = np.hstack([np.empty((2, 0), np.int64), *self.found])
+        squares, pixels = sum_by_key(keys >> CELL_BITS, counts)
+        return {"squared_distance": squares.tolist(), "pixels": pixels.tolist()}
+
+    @classmethod
+    def from_stored(cls, stored: Json) -> Self:
+        squares, pixels = np.array([stored["squared_distance"], stored["pixels"]], np.int64)
+        frontier = Frontier.of(Points.none(), Points.none(), 0)
+        return cls(
+            unmatched=np.zeros(1, np.int64), targets=0, found=((squares << CELL_BITS, pixels),), frontier=frontier
+        )
 
     @property
     def deferred(self) -> frozenset[Window]:
@@ -114,8 +124,8 @@ def _from_expert(block: Block) -> dict[PairKey, Distances]:
     }
 
 
-FROM_MODEL = Tallier("distances from the model", _from_model, Needs.AREAS, needs_seams=True)
-FROM_EXPERT = Tallier("distances from the expert", _from_expert, Needs.AREAS, needs_seams=True)
+FROM_MODEL = Tallier("distance-from-model", Distances, _from_model, Needs.AREAS, needs_seams=True)
+FROM_EXPERT = Tallier("distance-from-expert", Distances, _from_expert, Needs.AREAS, needs_seams=True)
 
 
 def score(scope: Scope) -> dict[str, Any]:

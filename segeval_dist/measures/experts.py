@@ -12,14 +12,15 @@ import numpy as np
 from segeval_dist.blocks.block import Block, PairKey
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.blocks.patterns import Patterns
-from segeval_dist.campaign.rules import MAX_CLASSES, Rules
+from segeval_dist.campaign.rules import MAX_CLASSES
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.strata import sum_by_tile
 from segeval_dist.kernels.tables import sum_by_key
 from segeval_dist.measures.confusion import score_overlap
-from segeval_dist.measures.evidence import conjoin
 from segeval_dist.measures.family import Family, Needs, Scope, Score, Tallier, Tally
+from segeval_dist.measures.masses import conjoin
 from segeval_dist.measures.overlap import Overlap, too_many_classes
+from segeval_dist.values import Json
 
 SCORES = (
     Score("conflict", "The mass that a tile's combined experts leave on no class", 0, 1, 0, source="Martin 2006"),
@@ -62,8 +63,30 @@ class Panel(Tally):
             any(part.overflowed for part in parts),
         )
 
-    def is_void(self, rules: Rules) -> bool:
-        return not self.votes
+    def to_stored(self) -> Json:
+        """Without the disputed places, which no score needs."""
+        conflicts = [
+            {"expert": expert or None, "conflict": float(total), "tiles": float(tiles)}
+            for expert, (total, tiles) in sorted(self.conflicts.items())
+        ]
+        return {
+            "pairs": [
+                {"a": a, "b": b, "overlap": overlap.to_stored()} for (a, b), overlap in sorted(self.pairs.items())
+            ],
+            "disagreements_by_voters": [[voters, count] for voters, count in sorted(self.clashes.items()) if count],
+            "votes_by_class": [[value, count] for value, count in sorted(self.votes.items()) if count],
+            "conflicts": conflicts,
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Json) -> Self:
+        return cls(
+            pairs={(pair["a"], pair["b"]): Overlap.from_stored(pair["overlap"]) for pair in stored["pairs"]},
+            clashes=Counter(dict(stored["disagreements_by_voters"])),
+            votes=Counter(dict(stored["votes_by_class"])),
+            conflicts={row["expert"] or "": np.array([row["conflict"], row["tiles"]]) for row in stored["conflicts"]},
+            places=(),
+        )
 
 
 def _gather(mappings: list[dict[Any, Any]]) -> dict[Any, list[Any]]:
@@ -170,7 +193,7 @@ def _worst_places(block: Block, patterns: Patterns, disagreement: Array) -> tupl
     return tuple(sorted(place for place in places if place[0])[:WORST])
 
 
-PANEL = Tallier("panel", tally, Needs.AREAS)
+PANEL = Tallier("panel", Panel, tally, Needs.AREAS)
 
 
 def score(scope: Scope) -> dict[str, Any]:

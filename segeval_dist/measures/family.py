@@ -15,6 +15,7 @@ from segeval_dist.blocks.frame import Frame
 from segeval_dist.campaign.rules import Rules
 from segeval_dist.kernels.jit import Array
 from segeval_dist.measures.draws import Draws, Key, Resampled, effective
+from segeval_dist.values import Json
 from segeval_dist.window import Window
 
 
@@ -29,13 +30,16 @@ class Tally(ABC):
         """How much each of the image's cells holds, for a tally that is kept by cell."""
         return np.zeros(cells)
 
-    def is_void(self, rules: Rules) -> bool:
-        """Whether this final tally has nothing that its family's main scores count."""
-        return False
+    # The history keeps a whole image's tally in a plain form, so that the fields of the class are free to change.
 
-    def without_cells(self) -> Self:
-        """A final tally in less room. It gives the same scores, but no intervals."""
-        return self
+    def to_stored(self) -> Json:
+        """Only what the scores need, as JSON. A change to its keys or their meaning needs a new `Tallier.version`."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_stored(cls, stored: Json) -> Self:
+        """A tally that gives the same scores as the one that was stored, but no intervals."""
+        raise NotImplementedError
 
     # The rest is for measures that look beyond a pixel's own block.
 
@@ -65,10 +69,13 @@ class Needs(Enum):
 class Tallier[AnyTally: Tally]:
     """One kind of tally. Families that share it have it computed once."""
 
-    name: str
+    id: str  # the history knows its tallies by this, so it must never change
+    kind: type[AnyTally]
     # By model and expert; the expert is "" for a tally that needs none. Where there is nothing to count, none.
     tally: Callable[[Block], Mapping[PairKey, AnyTally]]
     needs: Needs
+    # Of the stored form. A run whose tallies have another is no baseline, unless a migration rewrites them.
+    version: int = 1
     needs_seams: bool = False
     # Stands in where an expert has labelled nothing, if that is to give scores.
     empty: Callable[[Rules], AnyTally] | None = None
@@ -83,7 +90,7 @@ class Scope(NamedTuple):
     metres: Mapping[str, float]  # the side of a pixel, for the images that have one
 
     def of[AnyTally: Tally](self, tallier: Tallier[AnyTally]) -> Mapping[tuple[str, str], AnyTally]:
-        return self.tallies.get(tallier.name, {})
+        return self.tallies.get(tallier.id, {})
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ from segeval_dist.measures.family import (
     averaged_family,
 )
 from segeval_dist.measures.homogeneity_scores import NORMS, Regions, score_regions
+from segeval_dist.values import Json
 from segeval_dist.window import Window
 
 
@@ -97,6 +98,13 @@ class Homogeneity(Tally):
         if self.regions and not self.waiting:
             return self._conclude_second(self.regions, rules)
         return self
+
+    def to_stored(self) -> Json:
+        return {"pixels": self.labelled, "scores": self.scores}
+
+    @classmethod
+    def from_stored(cls, stored: Json) -> Self:
+        return cls(labelled=stored["pixels"], scores=stored["scores"])
 
     @property
     def deferred(self) -> frozenset[Window]:
@@ -192,6 +200,6 @@ def tally(block: Block) -> dict[PairKey, Homogeneity]:
     return tallies
 
 
-HOMOGENEITY = Tallier("homogeneity", tally, Needs.SONAR)
+HOMOGENEITY = Tallier("homogeneity", Homogeneity, tally, Needs.SONAR)
 _QUESTION = "With no expert: are the regions uniform, and unlike their neighbours?"
 FAMILY = averaged_family("homogeneity", _QUESTION, "Ouattara et al. 2011", SCORES, HOMOGENEITY)

@@ -17,6 +17,7 @@ from segeval_dist.kernels.runs import Runs, codes_at
 from segeval_dist.kernels.strata import combine
 from segeval_dist.kernels.tables import sum_by_row
 from segeval_dist.measures.family import Needs, Tallier, Tally
+from segeval_dist.values import Json
 
 # The columns of a key. PLACE is the cell; in the tally of other tile sizes, it is the size.
 DRAWN, PREDICTED, GRADE, PLACE, ZONE = range(5)
@@ -49,19 +50,38 @@ class Overlap(Tally):
         return cls(np.concatenate([own.keys for own in tables]), np.concatenate([own.counts for own in tables]))
 
     def without_cells(self) -> Self:
-        """And without zones."""
+        """Summed over cells and zones."""
         keys = np.ascontiguousarray(self.keys * (np.arange(5) < PLACE))
         return type(self)(*sum_by_row(keys, np.ascontiguousarray(self.counts)), self.overflowed)
 
     def where(self, chosen: Array) -> Self:
         return replace(self, keys=self.keys[chosen], counts=self.counts[chosen])
 
+    @property
+    def right_pixels(self) -> int:
+        return int(self.counts[self.keys[:, DRAWN] == self.keys[:, PREDICTED], 0].sum())
+
     def scored(self, rules: Rules) -> Self:
         """The table keeps the unclassified even where they are ignored, for `coverage`."""
         return self.where(self.keys[:, PREDICTED] != NONE) if rules.ignore_unclassified else self
 
-    def is_void(self, rules: Rules) -> bool:
-        return not len(self.scored(rules).keys)
+    def to_stored(self) -> Json:
+        summed = self.without_cells()
+        return {
+            "expert_class": summed.keys[:, DRAWN].tolist(),
+            "model_class": [None if value == NONE else value for value in summed.keys[:, PREDICTED].tolist()],
+            "grade": summed.keys[:, GRADE].tolist(),
+            "pixels": summed.counts[:, 0].tolist(),
+            "pixels_in_mixed_tiles": summed.counts[:, 1].tolist(),
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Json) -> Self:
+        keys = np.zeros((len(stored["pixels"]), 5), np.int64)
+        keys[:, DRAWN] = stored["expert_class"]
+        keys[:, PREDICTED] = [NONE if value is None else value for value in stored["model_class"]]
+        keys[:, GRADE] = stored["grade"]
+        return cls(keys, np.array([stored["pixels"], stored["pixels_in_mixed_tiles"]], np.int64).T)
 
     def sizes(self, cells: int) -> Array:
         return np.bincount(self.keys[:, PLACE], self.counts[:, 0], cells)
@@ -159,5 +179,5 @@ def too_many_classes(owner: str) -> InputError:
     )
 
 
-OVERLAP = Tallier("overlap", tally_overlap, Needs.LABELS)
-OTHER_TILES = Tallier("overlap at other tile sizes", tally_other_tiles, Needs.LABELS)
+OVERLAP = Tallier("overlap", Overlap, tally_overlap, Needs.LABELS)
+OTHER_TILES = Tallier("overlap-at-other-tiles", Overlap, tally_other_tiles, Needs.LABELS)

@@ -23,6 +23,7 @@ from segeval_dist.measures.family import (
     averaged_family,
 )
 from segeval_dist.measures.partition_scores import Table, Tables
+from segeval_dist.values import Json
 
 
 def _score(key: str, meaning: str, low: int, high: int | None, best: int, source: str, shown: bool = False) -> Score:
@@ -109,8 +110,12 @@ class Partition(Crossings):
         tables = self.tables(rules.connected, None if rules.classes is None else np.array(rules.class_ranks))
         return type(self)(labelled=tables.labelled, scores=tables.scores())
 
-    def is_void(self, rules: Rules) -> bool:
-        return not self.labelled
+    def to_stored(self) -> Json:
+        return {"pixels": self.labelled, "scores": self.scores}
+
+    @classmethod
+    def from_stored(cls, stored: Json) -> Self:
+        return cls(labelled=stored["pixels"], scores=stored["scores"])
 
 
 def _values(crossings: Sequence[Crossing], predicted: Segments) -> Array:
@@ -127,7 +132,7 @@ def _table(crossings: Sequence[Crossing], drawn: Segments, predicted: Segments) 
     return Table(cells >> 32, cells & 0xFFFFFFFF, counts)
 
 
-def tally(kind: type[Crossings], block: Block) -> dict[PairKey, Crossings]:
+def tally[Kind: Crossings](kind: type[Kind], block: Block) -> dict[PairKey, Kind]:
     cache: dict[tuple[Labels, bool], tuple[Runs, Pieces]] = {}
 
     def pieces(labels: Labels, connected: bool) -> tuple[Runs, Pieces]:
@@ -170,6 +175,6 @@ def _union(block: Block, *layers: Labels) -> Labels:
     return everything.outside(unmarked)
 
 
-PARTITION = Tallier("partition", partial(tally, Partition), Needs.AREAS)
-CROSSINGS = Tallier("crossings", partial(tally, Crossings), Needs.AREAS)
+PARTITION = Tallier("partition", Partition, partial(tally, Partition), Needs.AREAS)
+CROSSINGS = Tallier("crossings", Crossings, partial(tally, Crossings), Needs.AREAS)
 FAMILY = averaged_family("partition", "Are pixels grouped as the expert groups them?", "", SCORES, PARTITION)

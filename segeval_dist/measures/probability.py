@@ -20,6 +20,7 @@ from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.probability import FRACTION_BITS, LEVELS, count_levels, count_stretched, measure_range
 from segeval_dist.kernels.runs import Runs, lengths, look_up
 from segeval_dist.measures.family import Needs, Tallier, Tally
+from segeval_dist.values import Json
 from segeval_dist.window import Window
 
 
@@ -81,6 +82,27 @@ class Probabilities(Tally):
         levels = count_stretched(*block.block, low, span, threshold)
         return type(self)(np.zeros(2, np.int64), levels, waiting=frozenset([frame.window]))
 
+    def to_stored(self) -> Json:
+        """Each list of two has the background first, and then the object."""
+        return {
+            "pixels_without_value": self.missing.tolist(),
+            "pixels_by_level": self.levels.tolist(),
+            "lowest": float(self.low),
+            "highest": float(self.high),
+            "exact_sums": [str(total) for total in self.sums],
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Json) -> Self:
+        background, target = map(Fraction, stored["exact_sums"])
+        return cls(
+            missing=np.array(stored["pixels_without_value"]),
+            levels=np.array(stored["pixels_by_level"]),
+            low=stored["lowest"],
+            high=stored["highest"],
+            sums=(background, target),
+        )
+
     def stretched(self) -> Stretched:
         if self.levels.shape[1] > LEVELS:
             levels, (low, span) = self.levels[:, :LEVELS], _stretch(self.low, self.high)
@@ -129,4 +151,4 @@ def tally(block: Block) -> dict[PairKey, Probabilities]:
     return tallies
 
 
-PROBABILITIES = Tallier("probabilities", tally, Needs.AREAS)
+PROBABILITIES = Tallier("probabilities", Probabilities, tally, Needs.AREAS)

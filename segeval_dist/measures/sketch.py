@@ -147,4 +147,4 @@ def tally(block: Block) -> dict[PairKey, Sketch]:
     return tallies
 
 
-SKETCH = Tallier("sketch", tally, Needs.LABELS)
+SKETCH = Tallier("sketch", Sketch, tally, Needs.LABELS)

@@ -23,7 +23,7 @@ from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.opening import PlacedImage, open_image
 from segeval_dist.layers.sharing import share_labels
 from segeval_dist.layers.sources import Gridded
-from segeval_dist.measures.evidence import conjoin, first_best
+from segeval_dist.measures.masses import conjoin, first_best
 from segeval_dist.prepare.output import drafted, full_paths, write_campaign
 from segeval_dist.prepare.patches import each_patch
 from segeval_dist.prepare.staple import Staple

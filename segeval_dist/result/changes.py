@@ -60,7 +60,7 @@ def _layer_versions(result: Json) -> dict[tuple[str, str, str], str]:
 def movement(key: str, then: float | None, now: float | None) -> Json:
     if then is None or now is None:
         return {"difference": None, "better": None}
-    best = SCORES[key].best
+    best = SCORES[key].best if key in SCORES else None
     return {"difference": now - then, "better": None if best is None else abs(now - best) < abs(then - best)}
 
 
@@ -69,7 +69,7 @@ def _kind(then: str | None, now: str | None) -> str:
 
 
 def summarise_changes(heading: str, found: Json) -> Summary:
-    shown = [own for own in found["scores"] if SCORES[own["score"]].in_summary or own["model"] is None]
+    shown = [own for own in found["scores"] if _is_in_summary(own["score"]) or own["model"] is None]
     tables = [
         _score_table("Scores", "", [own for own in shown if not own["class"] and not own["image"]]),
         _score_table("By class, the largest changes first", "class", [own for own in shown if own["class"]]),
@@ -81,6 +81,11 @@ def summarise_changes(heading: str, found: Json) -> Summary:
     verdicts = [f"No {noun} changed." for noun, key in (("score", "scores"), ("input", "inputs")) if not found[key]]
     tables = [table._replace(rows=table.rows[:MOST_ROWS]) for table in tables if table.rows]
     return Summary(heading, verdicts, tables, ["--json gives every change."] * is_cut)
+
+
+def _is_in_summary(key: str) -> bool:
+    """A score that this version no longer has is shown, as its going is a change that users should see."""
+    return key not in SCORES or SCORES[key].in_summary
 
 
 def _score_table(title: str, part: str, entries: list[Json]) -> Table:

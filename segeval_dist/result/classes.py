@@ -70,7 +70,7 @@ def _refuse_unlike_values(source: str, tallies: ImageTallies, file_of: Callable[
     pixels_by_pair: dict[tuple[str, str], Counter[tuple[int, int]]] = defaultdict(Counter)
     for image_tallies in tallies.values():
         for key, tally in image_tallies.items():
-            if isinstance(tally, Overlap) and key.tallier == OVERLAP.name and not key.beside:
+            if isinstance(tally, Overlap) and key.tallier == OVERLAP.id and not key.beside:
                 values = map(tuple, tally.keys[:, [DRAWN, PREDICTED]].tolist())
                 for both, count in zip(values, tally.counts[:, 0].tolist(), strict=True):
                     pixels_by_pair[key.model, key.expert][both] += count

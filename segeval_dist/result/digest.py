@@ -1,27 +1,19 @@
 """What the summary of a result says."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from segeval_dist.measures import FAMILIES
 from segeval_dist.measures.family import Score
+from segeval_dist.result.input_notes import input_notes
 from segeval_dist.result.verdicts import verdicts
 from segeval_dist.summary import Summary, Table
-from segeval_dist.values import counted, rate_text, some
+from segeval_dist.values import counted, rate_text
 
 MAX_MATRIX_CLASSES = 12
 MAX_ROWS = 30
 # Scores that fit side by side in a terminal.
 MAX_COLUMNS = 8
-_COUNTED = {
-    "overlapping_pixels": "Pixels without a class because polygons, tiles or masks of different classes overlap",
-    "repaired": "Invalid polygons repaired",
-    "features_left_out": "Features without a class or a shape",
-    "outside_grid": "Points outside the grid, which are left out",
-    "far_from_maps": "Points over 100 km from every map, which are left out",
-    "beyond_maps": "Points beyond every model's map, which are unclassified",
-}
 
 
 def summarise(document: dict[str, Any]) -> Summary:
@@ -47,8 +39,7 @@ def scope_of(document: dict[str, Any]) -> str:
 def notes_of(document: dict[str, Any]) -> list[str]:
     run = document["run"]
     notes = [f"Left out {name}: {reason}." for name, reason in run["measures_left_out"].items()]
-    notes += _input_notes(run["inputs"])
-    return notes + [f"No expert has labelled {some(run['unlabelled_images'])}."] * bool(run["unlabelled_images"])
+    return [*notes, *input_notes(run)]
 
 
 def _experts_tables(experts: dict[str, Any]) -> Iterator[Table]:
@@ -61,37 +52,6 @@ def _experts_tables(experts: dict[str, Any]) -> Iterator[Table]:
     if pairs := experts["pairs"][:MAX_ROWS]:
         cells = [[f"{p['a']}, {p['b']}", rate_text(p["expert_agreement"]), rate_text(p["expert_kappa"])] for p in pairs]
         yield Table("Experts, in pairs", ["pair", "agreement ↑", "kappa ↑"], cells)
-
-
-def _input_notes(images: dict[str, Any]) -> Iterator[str]:
-    layers = [layer for image in images.values() for layer in image["layers"]]
-    if warped := [layer["name"] for layer in layers if layer["placement"] in ("warped", "enlarged")]:
-        yield f"Brought to the grid by nearest neighbour: {some(list(dict.fromkeys(warped)))}."
-    if shifted := [layer["name"] for layer in layers if layer.get("half_cell_shift")]:
-        names = some(list(dict.fromkeys(shifted)))
-        yield (
-            f"Half a cell off the grid, so that each pixel is a tie between two cells: {names}. "
-            "Check whether their coordinates give the corners of cells or their centres."
-        )
-    yield from _datum_notes(layers)
-    for key, what in _COUNTED.items():
-        counts = Counter[str]()
-        for layer in layers:
-            counts[layer["name"]] += layer.get(key, 0) if layer["role"] in ("expert", "prediction") else 0
-        if counts := +counts:
-            yield f"{what}: {some([f'{count:,} in {name}' for name, count in counts.items()])}."
-
-
-def _datum_notes(layers: list[dict[str, Any]]) -> Iterator[str]:
-    """A mere change of projection is exact, and needs no note."""
-    users: dict[tuple[str, float | None], dict[str, None]] = defaultdict(dict)
-    for layer in layers:
-        for step in layer.get("transformations", ()):
-            if step["accuracy"] != 0:
-                users[step["name"], step["accuracy"]][layer["name"]] = None
-    for (name, accuracy), names in users.items():
-        stated = "of unknown accuracy" if accuracy is None else f"accurate to {accuracy:g} m"
-        yield f"Moved to the grid's datum, {stated}: {some(list(names))} ({name})."
 
 
 def _model_tables(name: str, model: dict[str, Any], classes: list[str]) -> Iterator[Table]:

@@ -2,25 +2,53 @@
 
 from collections.abc import Sequence
 
-from segeval_dist.values import Json, counted
+from segeval_dist.result.evidence import runs_text
+from segeval_dist.values import Json, counted, some
 
 MOST_LISTED = 10
+_UNREADABLE = "the stored tallies are damaged, or of another version"
 
 
 def failed(outcomes: Sequence[Json]) -> list[Json]:
     return [outcome for outcome in outcomes if outcome["passed"] is False]
 
 
+def had_no_baseline(outcome: Json) -> bool:
+    """Whether a `max_drop` passed only because no earlier run could be compared."""
+    return outcome["passed"] is True and outcome["rule"] == "max_drop" and outcome.get("baseline") is None
+
+
 def gate_verdict(outcomes: Sequence[Json]) -> list[str]:
-    failures, judged = failed(outcomes), sum(outcome["passed"] is not None for outcome in outcomes)
-    lines = []
-    if failures:
-        lines += [f"{len(failures):,} of {counted(judged, 'gate')} failed.", *map(describe, failures[:MOST_LISTED])]
-        lines += [f"… and {len(failures) - MOST_LISTED:,} more."] * (len(failures) > MOST_LISTED)
-    elif judged:
-        lines.append("The gate passed." if judged == 1 else f"All {judged:,} gates passed.")
-    if judged < len(outcomes):
+    judged = [outcome for outcome in outcomes if outcome["passed"] is not None]
+    lines = _failure_lines(judged) if failed(judged) else _passing_lines(judged)
+    if unreadable := {run for outcome in outcomes for run in outcome.get("unreadable_runs", ())}:
+        lines.append(f"`max_drop` can no longer compare with {runs_text(list(unreadable))}: {_UNREADABLE}.")
+    if len(judged) < len(outcomes):
         lines.append("`max_drop` needs the history, so only `segeval run` checks it.")
+    return lines
+
+
+def _failure_lines(judged: Sequence[Json]) -> list[str]:
+    failures = failed(judged)
+    on_their_scores = [outcome for outcome in failures if not outcome.get("only_for_lost_evidence")]
+    cause = ", as evidence is lost" if len(on_their_scores) < len(failures) else ""
+    return [f"{len(failures):,} of {counted(len(judged), 'gate')} failed{cause}.", *_described(on_their_scores)]
+
+
+def _passing_lines(judged: Sequence[Json]) -> list[str]:
+    if uncompared := list(filter(had_no_baseline, judged)):
+        count = f"{len(uncompared):,} of {counted(len(judged), 'gate')}"
+        names = some(list(dict.fromkeys(map(subject, uncompared))))
+        return [f"No gate failed, but {count} had no earlier run to compare with: `max_drop` on {names}."]
+    if len(judged) > 1:
+        return [f"All {len(judged):,} gates passed."]
+    return ["The gate passed."] if judged else []
+
+
+def _described(outcomes: Sequence[Json]) -> list[str]:
+    lines = list(map(describe, outcomes[:MOST_LISTED]))
+    if len(outcomes) > MOST_LISTED:
+        lines.append(f"… and {len(outcomes) - MOST_LISTED:,} more.")
     return lines
 
 
@@ -30,6 +58,14 @@ def subject(outcome: Json) -> str:
 
 
 def describe(outcome: Json) -> str:
+    if outcome.get("only_for_lost_evidence"):
+        return f"{subject(outcome)} is {outcome['value']:.3f}, but fails `{outcome['rule']}` as evidence is lost."
+    if unreadable := outcome.get("unreadable_runs"):
+        return f"{_describe_score(outcome)} It can no longer be compared with {runs_text(unreadable)}."
+    return _describe_score(outcome)
+
+
+def _describe_score(outcome: Json) -> str:
     value, limit, baseline = outcome["value"], outcome["limit"], outcome.get("baseline")
     if value is None:
         return f"{subject(outcome)} is undefined, so it fails `{outcome['rule']}: {limit:g}`."
@@ -44,6 +80,8 @@ def describe(outcome: Json) -> str:
     if baseline["now"] is None:
         return f"{shared} went from {baseline['then']:.3f} to undefined."
     change = f"went from {baseline['then']:.3f} to {baseline['now']:.3f}"
+    if baseline["drop"] <= 0:
+        return f"{shared} {change}, which is no drop."
     return f"{shared} {change}: a drop of {_beside(baseline['drop'], limit)}, where {limit:g} is allowed."
 
 

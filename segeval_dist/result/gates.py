@@ -8,6 +8,7 @@ from segeval_dist.campaign.operation import Gate
 from segeval_dist.errors import InputError, suggest
 from segeval_dist.measures import FAMILY_OF, SCORES
 from segeval_dist.measures.family import Score
+from segeval_dist.result.evidence import losses_of
 from segeval_dist.values import Json
 
 # Sums of floats differ by this much with the blocks that they were taken in.
@@ -45,7 +46,19 @@ class Baseline(NamedTuple):
         return None if self.now is None else abs(self.now - best) - abs(self.then - best)
 
 
-BaselineOf = Callable[[Target], Baseline | None]
+class Earlier(NamedTuple):
+    """What the history has for one target."""
+
+    baseline: Baseline | None
+    unreadable_runs: Sequence[int] = ()  # that passed, but can no longer be scored again
+
+
+BaselineOf = Callable[[Target], Earlier]
+
+
+def gated_models(campaign: Campaign) -> list[str]:
+    of_models = (gate for key, gates in campaign.gates.items() if FAMILY_OF[key].of_models for gate in gates)
+    return sorted({model for gate in of_models for model in gate.models or campaign.models})
 
 
 def check_gates(campaign: Campaign, families: Sequence[str]) -> None:
@@ -95,7 +108,7 @@ def judge(campaign: Campaign, document: Json, baseline_of: BaselineOf | None) ->
         for target in _targets(key, gate, document)
         for rule, limit in gate.limits.items()
     ]
-    outcomes = []
+    outcomes, is_evidence_lost = [], bool(losses_of(document))
     for target, rule, limit in dict.fromkeys(rules):
         section = document.get("experts", {}) if target.model is None else document["models"][target.model]
         value = target.value_in(section)
@@ -104,6 +117,8 @@ def judge(campaign: Campaign, document: Json, baseline_of: BaselineOf | None) ->
             outcome["passed"] = (limit - value if rule == "min" else value - limit) <= ROUNDING
         elif value is not None:
             outcome |= _against(baseline_of(target), target, limit) if baseline_of else {"passed": None}
+        if outcome["passed"] and is_evidence_lost:
+            outcome |= {"passed": False, "only_for_lost_evidence": True}
         outcomes.append(outcome)
     return outcomes
 
@@ -123,8 +138,12 @@ def _named(target: Target) -> Json:
     return {"score": target.score, "model": target.model, "class": name, "expert": expert}
 
 
-def _against(baseline: Baseline | None, target: Target, limit: float) -> Json:
-    if baseline is None:
-        return {"passed": True, "baseline": None}
-    drop = baseline.drop(target.score)
-    return {"passed": drop is not None and drop <= limit + ROUNDING, "baseline": baseline._asdict() | {"drop": drop}}
+def _against(earlier: Earlier, target: Target, limit: float) -> Json:
+    outcome: Json = {"passed": True, "baseline": None}
+    if baseline := earlier.baseline:
+        drop = baseline.drop(target.score)
+        outcome["passed"] = drop is not None and drop <= limit + ROUNDING
+        outcome["baseline"] = baseline._asdict() | {"drop": drop}
+    if earlier.unreadable_runs:
+        outcome["unreadable_runs"] = list(earlier.unreadable_runs)
+    return outcome

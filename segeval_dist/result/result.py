@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from segeval_dist.errors import GateFailed, InputError, suggest
 from segeval_dist.result.digest import summarise
+from segeval_dist.result.evidence import loss_sentences
 from segeval_dist.result.exhibits import Exhibits, Source
 from segeval_dist.result.files import write_files
 from segeval_dist.result.gate_words import failed, gate_verdict
@@ -60,7 +61,7 @@ class Result:
         """Raise `GateFailed` if any has."""
         gates = self._document.get("gates", ())
         if failures := failed(gates):
-            raise GateFailed("\n".join(gate_verdict(gates)), failures, self)
+            raise GateFailed("\n".join([*loss_sentences(self._document), *gate_verdict(gates)]), failures, self)
 
     def plot_scores(self) -> Plot:
         """Each model's scores with their intervals, beside the human ceiling."""

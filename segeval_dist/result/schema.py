@@ -63,7 +63,15 @@ def _gate() -> Json:
     gate = _record(score=_TEXT, **names, rule=rule, limit={"type": "number"}, value=_MAYBE, passed=passed)
     baseline = _record(run=_COUNT, images=_COUNT, then=_MAYBE, now=_MAYBE, drop=_MAYBE)
     gate["properties"]["baseline"] = {"anyOf": [{"type": "null"}, baseline]}
+    gate["properties"] |= {"only_for_lost_evidence": {"const": True}, "unreadable_runs": _list(_COUNT)}
     return gate
+
+
+def _evidence() -> Json:
+    names = dict.fromkeys(("image", "expert", "model"), _MAYBE_TEXT)
+    findings = _list(_record(kind=_TEXT, **names, share=_MAYBE))
+    last = {"type": ["integer", "null"]}
+    return _record(last_baseline=last, lost=findings, changed=findings, unreadable_runs=_list(_COUNT))
 
 
 def _section() -> Json:
@@ -93,6 +101,7 @@ def _score(score: Score) -> Json:
 def _run() -> Json:
     layer = _record(role=_TEXT, name=_TEXT, path=_TEXT, placement=_TEXT)
     layer["properties"] |= {"version": _TEXT, "transformations": _list(_record(name=_TEXT, accuracy=_MAYBE))}
+    layer["properties"] |= {"labelled": _COUNT, "fill_class": _TEXT, "stored_chunks": _COUNT, "absent_chunks": _COUNT}
     run = _record(
         version=_TEXT,
         seconds=_AMOUNT,
@@ -108,7 +117,12 @@ def _run() -> Json:
         measures_left_out=_by_name(_TEXT),
         unlabelled_images=_list(_TEXT),
     )
-    run["properties"] |= {"blocks_reused": _COUNT, "id": _COUNT}
+    run["properties"] |= {
+        "blocks_reused": _COUNT,
+        "id": _COUNT,
+        "experts_without_files": _list(_TEXT),
+        "evidence": _evidence(),
+    }
     return run
 
 

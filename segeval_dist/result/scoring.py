@@ -143,7 +143,7 @@ def _sizes(image: Tallied) -> Array:
     """How much each cell holds: its labelled pixels if they were counted, else its boundary pixels."""
     by_tallier: dict[str, Array] = defaultdict(lambda: np.zeros(image.cells.total))
     for key, tally in image.tallies.items():
-        if key.model and not key.beside and key.tallier != OTHER_TILES.name:
+        if key.model and not key.beside and key.tallier != OTHER_TILES.id:
             by_tallier[key.tallier] += tally.sizes(image.cells.total)
-    labelled = by_tallier[OVERLAP.name]
+    labelled = by_tallier[OVERLAP.id]
     return labelled if labelled.any() else sum(by_tallier.values(), labelled)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from segeval_dist.measures import SCORES
+from segeval_dist.result.evidence import change_sentences, loss_sentences
 from segeval_dist.result.gate_words import gate_verdict
 from segeval_dist.values import Json
 
@@ -17,7 +18,14 @@ def headline(models: Json) -> str | None:
 
 
 def verdicts(document: Json) -> Iterator[str]:
+    yield from loss_sentences(document)
     yield from gate_verdict(document.get("gates", ()))
+    yield from findings(document)
+
+
+def findings(document: Json) -> Iterator[str]:
+    """All but what was lost and how the gates went."""
+    yield from change_sentences(document)
     models = document["models"]
     if (key := headline(models)) is not None:
         yield from [_comparison(entry) for entry in document.get("comparisons", ()) if entry["score"] == key][

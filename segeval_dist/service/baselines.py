@@ -1,65 +1,40 @@
-"""For `max_drop`: this run beside each earlier passing one, both scored again on the images that they share.
+"""A run beside the earlier passing runs of its campaign: the evidence that they had, and their scores.
 
-Pooled scores cannot be had from those of single images, so the history keeps each image's tallies.
+For `max_drop`, both runs are scored again on the images and experts that they share. Pooled scores cannot be had from
+those of single images, so the history keeps each image's tallies.
 """
 
+import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from math import inf
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
-from segeval_dist.campaign import Campaign, Rules
-from segeval_dist.engine.checkpoints import records
-from segeval_dist.history import History
-from segeval_dist.history.writing import digest_of
+from segeval_dist.engine.plan import Plan
+from segeval_dist.history import History, Run
+from segeval_dist.history.evidence import THE_SONAR, Evidence, ImageEvidence, StoredEvidence
+from segeval_dist.history.tallies import StoredTallies, read_tallies
+from segeval_dist.history.writing import as_json, digest_of
 from segeval_dist.measures import FAMILIES, FAMILY_OF
-from segeval_dist.measures.family import Family, Scope
-from segeval_dist.packing import pack, unpack
-from segeval_dist.result.gates import Baseline, Target
-from segeval_dist.result.scoring import Scorer
+from segeval_dist.measures.family import Scope, Tally
+from segeval_dist.result.evidence import evidence_section
+from segeval_dist.result.gates import Baseline, Earlier, Target
+from segeval_dist.service.losses import EvidenceCheck, is_completed
 from segeval_dist.values import Json
 
-# By tallier, then by image: the digest of its packed tallies, which are by expert.
-Digests = dict[str, dict[str, str]]
+# What reading a stored document raises if it is missing, damaged or of another format.
+_UNREADABLE = (KeyError, TypeError, ValueError, zlib.error)
+
+# By image: the experts whose tallies are compared.
+Shared = dict[str, tuple[str, ...]]
 
 
-class Sums(NamedTuple):
-    """All that is needed to score a run again on some of its images."""
+class Subject(NamedTuple):
+    """What a gate is about. The experts' own scores have no model."""
 
-    rules: Rules
-    classes: Mapping[int, str]
-    metres: Mapping[str, float]
-    by_model: Mapping[str, Digests]  # "" for the experts' own
-    void: frozenset[tuple[str, str, str]]  # the model, tallier and image of tallies with nothing to score
-
-    @classmethod
-    def of(cls, scorer: Scorer, models: tuple[str, ...]) -> tuple[Self, dict[str, bytes]]:
-        """With the packed tallies that it names."""
-        by_model: dict[str, Digests] = {model: {} for model in ("", *models)}
-        talliers = {tallier.name for name in scorer.families for tallier in FAMILIES[name].talliers}
-        contents, void = {}, set()
-        for name, image in scorer.images.items():
-            groups: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
-            for key, tally in image.tallies.items():
-                if key.tallier in talliers and not key.beside:
-                    groups[key.model, key.tallier][key.expert] = tally.without_cells()
-            for (model, tallier), by_expert in groups.items():
-                content = pack(by_expert)
-                contents[digest := digest_of(content)] = content
-                by_model[model].setdefault(tallier, {})[name] = digest
-                if all(tally.is_void(scorer.rules) for tally in by_expert.values()):
-                    void.add((model, tallier, name))
-        return cls(scorer.rules, scorer.classes, scorer.metres, by_model, frozenset(void)), contents
-
-    def images(self, model: str, family: Family) -> set[tuple[str, bool]]:
-        """Each with whether it is void. One that gets its first map or its second expert is as good as new."""
-        tallier = family.talliers[0].name
-        return {(name, (model, tallier, name) in self.void) for name in self.by_model.get(model, {}).get(tallier, ())}
-
-    def digests(self, model: str, family: Family, images: set[str]) -> Digests:
-        own = {tallier.name: self.by_model[model].get(tallier.name, {}) for tallier in family.talliers}
-        return {name: {image: found[image] for image in sorted(images & set(found))} for name, found in own.items()}
+    model: str | None
+    family: str
 
 
 class Comparison(NamedTuple):
@@ -70,72 +45,157 @@ class Comparison(NamedTuple):
 
 
 class Baselines:
-    def __init__(self, history: History, name: str, campaign: Campaign, sums: Sums) -> None:
-        """The tallies of `sums` must be in the history already."""
-        self._history, self._name, self._campaign, self._sums = history, name, campaign, sums
-        self._tallies: dict[tuple[str, str, bool], dict[str, Any]] = {}
+    def __init__(self, history: History, name: str, plan: Plan, tallies: StoredTallies, evidence: Evidence) -> None:
+        """The documents that `tallies` names must be in the history already."""
+        self._history, self._plan, self._tallies, self._evidence = history, plan, tallies, evidence
+        self._runs = history.baselines(name)
+        self._unreadable: dict[Subject, list[int]] = defaultdict(list)
+        self._held: dict[tuple[Subject, bool], dict[str, dict[str, Tally]]] = {}
+        self._sections_now: dict[tuple[Subject, str], Json] = {}
 
-    def of(self, target: Target) -> Baseline | None:
+    def check_evidence(self) -> tuple[Json, StoredEvidence]:
+        """The result's `run.evidence`, and what the history is to keep."""
+        last: tuple[int, Evidence] | None = None
+        most, unreadable = None, []
+        for run in self._runs:
+            try:
+                stored = self._evidence_of(run)
+            except _UNREADABLE:
+                unreadable.append(run.id)
+                continue
+            last, earlier = last or (run.id, stored.had), stored.most or stored.had
+            most = earlier if most is None else most.at_least(earlier)
+            if stored.most:
+                break
+        now = self._evidence
+        if last is None or most is None:
+            return evidence_section(None, [], [], unreadable), StoredEvidence(format=1, had=now, most=now)
+        check = EvidenceCheck(self._plan.written, now)
+        section = evidence_section(last[0], check.losses(most), list(check.changes(last[1])), unreadable)
+        return section, StoredEvidence(format=1, had=now, most=now.at_least(most))
+
+    def of(self, target: Target) -> Earlier:
         """The earlier run that this one is farthest behind, so that no image's slide is hidden by another's."""
+        subject = Subject(target.model, FAMILY_OF[target.score].name)
         baselines = [
             Baseline(run, images, before, target.value_in(now))
-            for run, images, then, now in self._comparisons[target.model or "", FAMILY_OF[target.score].name]
+            for run, images, then, now in self._comparisons[subject]
             if (before := target.value_in(then)) is not None
         ]
-        return max(baselines, key=lambda own: inf if own.now is None else own.drop(target.score) or 0, default=None)
+
+        def drop(baseline: Baseline) -> float:
+            return inf if baseline.now is None else baseline.drop(target.score) or 0
+
+        return Earlier(max(baselines, key=drop, default=None), sorted(self._unreadable[subject]))
 
     @cached_property
-    def _comparisons(self) -> dict[tuple[str, str], list[Comparison]]:
-        comparisons: dict[tuple[str, str], list[Comparison]] = defaultdict(list)
-        sections: dict[tuple[str, str, str], Json] = {}
-        unchanged: set[tuple[str, str]] = set()
-        for run, earlier in self._earlier():
-            for model, family in self._gated():
-                shared = {name for name, _ in earlier.images(model, family) & self._sums.images(model, family)}
-                if not shared:
-                    continue
-                then, now = (sums.digests(model, family, shared) for sums in (earlier, self._sums))
-                # Where a campaign only grows, most runs are level with this one, and one of them says it all.
-                if (
-                    then == now
-                    and earlier[:2] == self._sums[:2]
-                    and earlier.metres.items() <= self._sums.metres.items()
-                ):
-                    if (model, family.name) in unchanged:
-                        continue
-                    unchanged.add((model, family.name))
-                if (key := (model, family.name, digest_of(pack(now)))) not in sections:
-                    sections[key] = self._section(self._sums, model, family, now)
-                before = self._section(earlier, model, family, then)
-                comparisons[model, family.name].append(Comparison(run, len(shared), before, sections[key]))
+    def _comparisons(self) -> dict[Subject, list[Comparison]]:
+        comparisons: dict[Subject, list[Comparison]] = defaultdict(list)
+        subjects, level = self._gated(), set[Subject]()
+        for run, tallies, evidence in self._earlier(subjects):
+            for subject in subjects:
+                if tallies.is_outdated_for(FAMILIES[subject.family]):
+                    self._unreadable[subject].append(run)
+                elif shared := self._shared(subject, tallies, evidence):
+                    # Where a campaign only grows, most runs are level with this one, and one of them says it all.
+                    if self._is_level(subject, tallies, shared):
+                        if subject in level:
+                            continue
+                        level.add(subject)
+                    comparisons[subject] += self._compare(subject, run, tallies, shared)
         return comparisons
 
-    def _gated(self) -> list[tuple[str, Family]]:
-        gated = {
-            (model, FAMILY_OF[key].name): FAMILY_OF[key]
-            for key, gates in self._campaign.gates.items()
-            for gate in gates
-            if gate.max_drop is not None
-            for model in ((gate.models or self._campaign.models) if FAMILY_OF[key].of_models else [""])
+    def _gated(self) -> list[Subject]:
+        campaign, subjects = self._plan.campaign, []
+        for key, gates in campaign.gates.items():
+            family = FAMILY_OF[key]
+            for gate in (gate for gate in gates if gate.max_drop is not None):
+                models = (gate.models or campaign.models) if family.of_models else [None]
+                subjects += [Subject(model, family.name) for model in models]
+        return list(dict.fromkeys(subjects))
+
+    def _earlier(self, subjects: list[Subject]) -> Iterator[tuple[int, StoredTallies, Evidence]]:
+        """Of runs with the very same tallies and evidence, the first."""
+        for run in {(run.sums, run.evidence): run for run in self._runs}.values():
+            try:
+                tallies = StoredTallies.model_validate(self._history.document(run.sums))
+                evidence = self._evidence_of(run).had
+            except _UNREADABLE:
+                for subject in subjects:
+                    self._unreadable[subject].append(run.id)
+            else:
+                yield run.id, tallies, evidence
+
+    def _evidence_of(self, run: Run) -> StoredEvidence:
+        return StoredEvidence.model_validate(self._history.document(run.evidence))
+
+    def _shared(self, subject: Subject, tallies: StoredTallies, evidence: Evidence) -> Shared:
+        main_tallier = FAMILIES[subject.family].talliers[0].id
+        then, now = (run.digests_of(subject.model, main_tallier) for run in (tallies, self._tallies))
+        shared = {
+            image: _comparable_experts(subject.model, evidence.images[image], self._evidence.images[image])
+            for image in sorted(then.keys() & now.keys())
         }
-        return [(model, family) for (model, _), family in gated.items()]
+        return {image: experts for image, experts in shared.items() if experts}
 
-    def _earlier(self) -> Iterator[tuple[int, Sums]]:
-        """Of runs with the very same sums, the first."""
-        firsts = {run.sums: run.id for run in self._history.baselines(self._name) if run.sums}
-        for digest, run in firsts.items():
-            yield run, unpack(self._history.contents([digest])[digest], records() | {"Sums": Sums})
+    def _is_level(self, subject: Subject, tallies: StoredTallies, shared: Shared) -> bool:
+        then, now = (_digests(run, subject, shared) for run in (tallies, self._tallies))
+        is_alike = tallies.pixel_metres.items() <= self._tallies.pixel_metres.items()
+        return then == now and is_alike and tallies.settings == self._tallies.settings
 
-    def _section(self, sums: Sums, model: str, family: Family, digests: Digests) -> Json:
-        # Neighbouring runs share most of their tallies, so those last used on each side are kept.
-        side, wanted = (model, family.name, sums is self._sums), {d for own in digests.values() for d in own.values()}
-        held = {digest: own for digest, own in self._tallies.get(side, {}).items() if digest in wanted}
-        fetched = self._history.contents(wanted - set(held))
-        self._tallies[side] = held = held | {digest: unpack(own, records()) for digest, own in fetched.items()}
+    def _compare(self, subject: Subject, run: int, tallies: StoredTallies, shared: Shared) -> list[Comparison]:
+        try:
+            then, images = self._section(tallies, subject, shared)
+        except _UNREADABLE:
+            self._unreadable[subject].append(run)
+            return []
+        if (key := (subject, digest_of(as_json(shared)))) not in self._sections_now:
+            self._sections_now[key] = self._section(self._tallies, subject, shared)[0]
+        return [Comparison(run, images, then, self._sections_now[key])] if images else []
+
+    def _section(self, run: StoredTallies, subject: Subject, shared: Shared) -> tuple[Json, int]:
+        """A run's scores on what is shared, and the number of images that had any of it."""
+        digests = _digests(run, subject, shared)
+        by_digest = self._read({digest for images in digests.values() for digest in images.values()}, subject, run)
         tallies = {
-            name: {(image, expert): own for image, digest in found.items() for expert, own in held[digest].items()}
-            for name, found in digests.items()
+            tallier: {
+                (image, expert): tally
+                for image, digest in images.items()
+                for expert, tally in by_digest[digest].items()
+                if expert in shared[image]
+            }
+            for tallier, images in digests.items()
         }
-        section = family.score(Scope(tallies, sums.classes, sums.rules, sums.metres))
+        scope = Scope(tallies, dict(run.settings.classes), run.settings.rules(), run.pixel_metres)
+        section = FAMILIES[subject.family].score(scope)
         section.pop("confusion", None)
-        return section
+        return section, len({image for by_pair in tallies.values() for image, _ in by_pair})
+
+    def _read(self, wanted: set[str], subject: Subject, run: StoredTallies) -> dict[str, dict[str, Tally]]:
+        """Neighbouring runs share most of their tallies, so those last used on each side are kept."""
+        side = subject, run is self._tallies
+        held = {digest: tallies for digest, tallies in self._held.get(side, {}).items() if digest in wanted}
+        fetched = self._history.contents(wanted - held.keys())
+        self._held[side] = held | {digest: read_tallies(document) for digest, document in fetched.items()}
+        return self._held[side]
+
+
+def _digests(run: StoredTallies, subject: Subject, shared: Shared) -> dict[str, dict[str, str]]:
+    """By tallier and image."""
+    kept = {tallier.id: run.digests_of(subject.model, tallier.id) for tallier in FAMILIES[subject.family].talliers}
+    return {tallier: {image: found[image] for image in shared if image in found} for tallier, found in kept.items()}
+
+
+def _comparable_experts(model: str | None, then: ImageEvidence, now: ImageEvidence) -> tuple[str, ...]:
+    """Those who labelled the image in both runs, unless it had much less to score then."""
+    earlier = then.experts_on_grid_of(now)
+    experts = tuple(
+        expert
+        for expert, labelling in now.experts.items()
+        if expert in earlier and not is_completed(earlier[expert], labelling, model)
+    )
+    if model is not None:
+        return experts
+    # The experts' agreement is one tally, which names none of them, so all must be the same.
+    everyone = (earlier.keys() | now.experts.keys()) - {THE_SONAR}
+    return ("",) if everyone <= set(experts) else ()

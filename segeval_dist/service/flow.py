@@ -22,17 +22,15 @@ from segeval_dist.engine.progress import progress_bar
 from segeval_dist.engine.reduction import tally_image
 from segeval_dist.engine.regions import Region
 from segeval_dist.engine.runners import Runner, open_runner
-from segeval_dist.engine.steps import images_at_once, reduce_images
+from segeval_dist.engine.steps import images_at_once
 from segeval_dist.environment import checkpoint_bytes, checkpoint_place
 from segeval_dist.errors import RunError, SegevalError
 from segeval_dist.history import History
 from segeval_dist.history.writing import Entry, as_json, digest_of
 from segeval_dist.layers.stores import store_at
-from segeval_dist.packing import pack
 from segeval_dist.result import Result
 from segeval_dist.result.files import check_writable
-from segeval_dist.result.verdicts import headline
-from segeval_dist.service.baselines import Baselines, Sums
+from segeval_dist.service.judging import judge_and_keep
 from segeval_dist.service.recording import Recording, recorded
 from segeval_dist.views.exhibiting import Exhibitor
 from segeval_dist.views.maps import write_maps
@@ -92,12 +90,8 @@ def tally_mosaics(images: list[str], plan: Plan, runner: Runner, advance: Callab
 @task(name="reduce", **_STEP)
 def reduce_mosaics(run: Recording, plan: Plan, regions: list[Region], runner: Runner) -> tuple[Result, Exhibitor]:
     """Score, judge and record."""
-    entry, scored = run.entry, reduce_images(plan, regions)
-    scored.document["run"]["id"] = entry.id
-    sums, tallies = Sums.of(scored.scorer, plan.campaign.models)
-    entry.keep(tallies.values())
-    document = scored.judged(Baselines(History(entry.database), entry.campaign, plan.campaign, sums).of)
-    entry.keep_result(document, pack(sums), headline(document["models"]) or "alpha")
+    entry = run.entry
+    scored, document = judge_and_keep(entry, plan, regions)
     exhibits = (exhibitor := Exhibitor(plan, scored)).exhibits(lambda: nullcontext(runner))
     entry.keep(exhibits.contents.values())
     entry.note(exhibits=as_json(exhibits.index))

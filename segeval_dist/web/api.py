@@ -37,6 +37,7 @@ class Run(BaseModel):
     blocks_reused: int | None
     scores: Json | None = Field(description="Each of the `models` with its `scores` and `intervals`, and the `experts`")
     gates: list[Json] | None = Field(description="As in the result")
+    caveat: str | None = Field(description="What its state leaves unsaid, such as that evidence was lost")
 
 
 class RunInFull(Run):
@@ -50,6 +51,7 @@ class Campaign(BaseModel):
     latest: Run
     latest_scored: Run | None
     last_success: datetime | None
+    retired: bool
 
 
 class Refusal(BaseModel):
@@ -60,8 +62,9 @@ router = APIRouter(prefix="/api", tags=["history"], responses={404: {"model": Re
 
 
 @router.get("/campaigns")
-def campaigns(history: Recorded) -> list[Campaign]:
-    return list(map(_campaign, history.standings()))
+def campaigns(history: Recorded, retired: bool = False) -> list[Campaign]:
+    """Those in use, or else the retired ones."""
+    return [_campaign(standing) for standing in history.standings() if standing.is_retired == retired]
 
 
 @router.get("/campaigns/{name:path}")
@@ -107,4 +110,5 @@ def _campaign(standing: Standing) -> Campaign:
         latest=Run(**standing.latest.facts()),
         latest_scored=Run(**standing.scored.facts()) if standing.scored else None,
         last_success=standing.passed.seen if standing.passed else None,
+        retired=standing.is_retired,
     )

@@ -21,8 +21,10 @@ router = APIRouter()
 
 
 @router.get("/")
-def campaigns(history: Recorded) -> Response:
-    return page("campaigns.html", standings=history.standings())
+def campaigns(history: Recorded, retired: bool = False) -> Response:
+    standings = history.standings()
+    shown = [standing for standing in standings if standing.is_retired == retired]
+    return page("campaigns.html", standings=shown, retired=retired, others=len(standings) - len(shown))
 
 
 @router.get("/campaign")

@@ -18,6 +18,8 @@ GAUGES = {
     "class_score": "A model's score for one class in the latest result",
     "expert_score": "The experts' agreement in the latest result",
     "gate_passed": "1 if the gate passed in the latest result, else 0",
+    "gate_compared": "1 if that gate is a max_drop that had an earlier run to compare with, and 0 if it had none",
+    "evidence_losses": "How many losses of evidence the latest result lists",
     "blocks": "The blocks of the latest result",
     "blocks_reused": "Those of them that came from checkpoints",
     "runs": "The recorded runs in each state",
@@ -46,6 +48,8 @@ class _Campaigns(Collector):
     def collect(self) -> list[Metric]:
         gauges = {name: Metric(f"segeval_{name}", meaning, "gauge") for name, meaning in GAUGES.items()}
         for standing in self.history.standings():
+            if standing.is_retired:
+                continue
             scores = _of_result(self.history, standing.scored) if standing.scored else ()
             for name, labels, value in (*_of_runs(standing), *scores):
                 if value is not None:
@@ -70,6 +74,7 @@ def _of_runs(standing: Standing) -> Iterator[Sample]:
 
 def _of_result(history: History, run: Run) -> Iterator[Sample]:
     assert run.scores is not None
+    yield "evidence_losses", {}, run.losses
     yield "blocks", {}, run.blocks
     yield "blocks_reused", {}, run.blocks_reused
     yield from (("expert_score", {"score": key}, value) for key, value in run.scores["experts"].items())
@@ -82,5 +87,8 @@ def _of_result(history: History, run: Run) -> Iterator[Sample]:
         for name, rates in classes.items():
             yield from (("class_score", {"model": model, "class": name, "score": k}, v) for k, v in rates.items())
     for gate in run.gates or ():
-        labels = {key: str(gate[key]) for key in ("model", "class", "expert", "score", "rule", "limit")}
-        yield "gate_passed", {key: text for key, text in labels.items() if gate[key] is not None}, gate["passed"]
+        names = ("model", "class", "expert", "score", "rule", "limit")
+        labels = {name: str(gate[name]) for name in names if gate[name] is not None}
+        yield "gate_passed", labels, gate["passed"]
+        if "baseline" in gate:
+            yield "gate_compared", labels, gate["baseline"] is not None

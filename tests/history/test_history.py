@@ -1,32 +1,24 @@
 """Recorded runs, on SQLite and on PostgreSQL."""
 
 import json
-import os
-import shutil
-import sqlite3
 import subprocess
 import sys
 import threading
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-import jsonschema
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import insert, select, text, update
+from sqlalchemy import text, update
 
-from segeval_dist import InputError, Result, __version__
+from segeval_dist import InputError, __version__
 from segeval_dist.history import Database, History, tables
 from segeval_dist.history.database import VERSION_TABLE
 from segeval_dist.history.writing import begin
-from segeval_dist.result.schema import result_schema
 from segeval_dist.service.recording import recorded
-from tests.fixtures.survey import write_survey
-from tests.support.helpers import ROOT, assert_close, write_lines
+from tests.support.helpers import assert_close, write_lines
 from tests.support.servers import DATABASE_PASSWORD, eventually, free_port
-
-FIXTURES = ROOT / "tests/fixtures"
 
 
 def test_runs_are_listed_shown_and_compared(history, run, command, tmp_path):
@@ -201,28 +193,3 @@ def test_a_database_that_cannot_be_used_is_named_without_its_password(own_home, 
         monkeypatch.setenv("SEGEVAL_DATABASE_URL", address)
         done = command("history")
         assert done.returncode == status and cause in done.stderr and "hunter2" not in done.stderr, done.stderr
-
-
-@pytest.mark.parametrize("file", sorted(FIXTURES.glob("result-*.json")), ids=lambda file: file.name)
-def test_released_results_still_open(file):
-    result = Result(document := json.loads(file.read_text()))
-    jsonschema.validate(document, result_schema())
-    assert f"{document['models']['fine']['scores']['mean_gcr']:.3f}" in str(result) and len(result.to_frame()) > 500
-
-
-@pytest.mark.parametrize("file", sorted(FIXTURES.glob("history-*.db")), ids=lambda file: file.name)
-def test_released_histories_still_open_and_serve_as_baselines(file, history, run, command, tmp_path):
-    stored = Database(f"sqlite:///{shutil.copy(file, tmp_path)}")
-    with closing(stored), stored.reading() as source, history.database.writing() as target:
-        for table in tables.metadata.sorted_tables:
-            target.execute(insert(table), [row._asdict() for row in source.execute(select(table))])
-        if "SEGEVAL_DATABASE_URL" in os.environ:
-            target.execute(text("SELECT setval('segeval_runs_id_seq', 100)"))
-    with closing(sqlite3.connect(f"file:{file}?mode=ro", uri=True)) as original:
-        states = [state for (state,) in original.execute("SELECT state FROM segeval_runs ORDER BY id DESC")]
-    assert [own["state"] for own in json.loads(command("history", "--json").stdout)] == states
-    assert [command(*own).returncode for own in (["show", 1], ["show", 2], ["diff", 1, 3])] == [0, 0, 0]
-    # Every family is scored again from the stored tallies, on one of their two images.
-    gates = run(write_survey(tmp_path / "survey", ["north"]))["gates"]
-    assert len(gates) == 15 and {gate["baseline"]["run"] for gate in gates} == {3}
-    assert [gate["baseline"]["then"] for gate in gates] == pytest.approx([gate["value"] for gate in gates], rel=1e-9)

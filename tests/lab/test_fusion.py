@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pyds import MassFunction
 
 from segeval_dist.lab.fusion.rules import ALPHA, Distance, Neighbours, Probabilistic, Vote
-from segeval_dist.measures.evidence import conjoin
+from segeval_dist.measures.masses import conjoin
 from tests.support import formats
 from tests.support.helpers import halves, patches, write_campaign, write_zarr
 

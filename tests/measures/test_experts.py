@@ -11,7 +11,7 @@ from pyds import MassFunction
 from sklearn.metrics import cohen_kappa_score
 
 from segeval_dist import InputError
-from segeval_dist.measures.evidence import conjoin
+from segeval_dist.measures.masses import conjoin
 from tests.support import reference
 from tests.support.formats import data_array
 from tests.support.helpers import assert_close, halves, patches, random_map

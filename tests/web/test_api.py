@@ -1,14 +1,17 @@
 """`segeval serve`, as a process."""
 
 import os
+import re
 import subprocess
 
 import httpx
 import jsonschema
 import pytest
+from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from segeval_dist import InputError
+from segeval_dist.web.app import create_app
 from tests.support.helpers import write_lines
 from tests.support.servers import free_port, program, serving
 
@@ -83,3 +86,29 @@ def test_a_token_guards_all_but_the_health_check(own_home):
         down = httpx.get(f"{address}/metrics", headers={"Authorization": f"Bearer {TOKEN}"})
         assert down.status_code == 503 and "cannot be used" in down.text and "hunter2" not in down.text
         assert httpx.get(f"{address}/health").json() == {"status": "unavailable"}
+
+
+def test_a_retired_campaign_leaves_the_front_page_and_the_metrics_until_it_runs_again(
+    history, night, command, tmp_path
+):
+    campaign = write_lines(tmp_path, {"north": 0}, name="old-bay", gates={"accuracy": {"max_drop": 0}})
+    night(campaign)
+    night(write_lines(tmp_path / "other", {"north": 0}, name="new-bay"))
+    pages = TestClient(create_app(history), base_url="http://localhost")
+
+    def is_listed():
+        texts = [pages.get(path).text for path in ("/", "/metrics", "/api/campaigns")]
+        assert all("new-bay" in text for text in texts)
+        (answer,) = {"old-bay" in text for text in texts}
+        return answer
+
+    assert is_listed() and "passed: a gate had no baseline" in pages.get("/").text
+    assert re.search(r'segeval_gate_compared{campaign="old-bay".*} 0', pages.get("/metrics").text)
+    assert command("retire", campaign).returncode == 0 and not is_listed()
+    for path in ("/?retired=true", "/campaign?name=old-bay", "/runs/1", "/api/campaigns?retired=true"):
+        assert "old-bay" in pages.get(path).text
+    assert command("show", "old-bay").returncode == 0 and command("retire", "no-bay").returncode == 2
+    assert command("retire", "old-bay", "--undo").returncode == 0 and is_listed()
+    command("retire", "old-bay")
+    night(campaign)
+    assert is_listed()

@@ -24,8 +24,8 @@ from segeval_dist.layers.image import Image
 from segeval_dist.layers.opener import Opener
 from segeval_dist.layers.probability_scale import refuse_unscaled
 from segeval_dist.measures.confusion import score_overlap
-from segeval_dist.measures.evidence import first_best
 from segeval_dist.measures.family import Scope
+from segeval_dist.measures.masses import first_best
 from segeval_dist.measures.overlap import Overlap
 from segeval_dist.prepare.output import drafted
 from segeval_dist.prepare.zarr_writer import CHUNK, Coding, class_coding

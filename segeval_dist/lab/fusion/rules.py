@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from segeval_dist.kernels.jit import Array
-from segeval_dist.measures.evidence import Masses, conjoin
+from segeval_dist.measures.masses import Masses, conjoin
 from segeval_dist.measures.rates import share
 
 # How far any one source is trusted.

@@ -159,7 +159,7 @@ def _survey(runner: Runner, image: Image, features: Mapping[str, Features], limi
 def _tables(runner: Runner, image: Image, rules: Rules, superpixels: Array) -> dict[str, Tables]:
     """By expert."""
     image = replace(image, layers={key: layer for key, layer in image.layers.items() if key != SONAR})
-    job = replace(make_job(image, rules, ("partition",)), talliers=(CROSSINGS.name,))
+    job = replace(make_job(image, rules, ("partition",)), talliers=(CROSSINGS.id,))
     tallies = tally_image(runner, job).tallies
     return {
         key.expert: tally.tables(rules.connected, None, partial(hierarchy.by_superpixel, superpixels=superpixels))

@@ -69,6 +69,15 @@ class Packing(NamedTuple):
         return self.is_stated or any(scale != 1 for scale in self.scales) or any(self.offsets)
 
 
+class StoredChunks(NamedTuple):
+    """How much of an array is in files. The rest reads as its fill value, whether it was left out or lost."""
+
+    layout: str  # the shapes of the array and of a file. Only arrays that are laid out alike can be compared
+    stored: int
+    absent: int
+    stored_area: int  # in the array's own pixels
+
+
 _NOT_PACKED = Packing()
 
 # The name that a file gives to each of its values.
@@ -128,6 +137,10 @@ class Raster(ABC):
         """Whether it is known without reading that the window holds only the fill value."""
         return False
 
+    def stored_chunks(self) -> StoredChunks | None:
+        """None unless it is made of chunks that may be absent."""
+        return None
+
     def stored_value(self, value: int | float) -> int | float:
         """The number in the file that stands for a value, which is how `nodata` names it."""
         return value
@@ -165,6 +178,9 @@ class Derived(Raster):
 
     def confirm(self) -> None:
         self.source.confirm()
+
+    def stored_chunks(self) -> StoredChunks | None:
+        return self.source.stored_chunks()
 
     def stored_value(self, value: int | float) -> int | float:
         return self.source.stored_value(value)

@@ -64,6 +64,12 @@ class Chunks:
         if changed := {(file.key, file.version) for file in then} ^ {(file.key, file.version) for file in now}:
             raise self.store.changed(min(changed)[0])
 
+    @property
+    def file_shape(self) -> Index:
+        """Of the part of the array that one file holds: a chunk, or a shard."""
+        counts = self.sharding.chunks if self.sharding else (1,) * len(self.decoder.shape)
+        return tuple(size * count for size, count in zip(self.decoder.shape, counts, strict=True))
+
     def file_of(self, chunk: Index) -> Index:
         if self.sharding is None:
             return chunk

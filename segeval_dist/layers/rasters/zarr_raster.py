@@ -3,13 +3,15 @@
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import product
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 
+from segeval_dist.errors import shape_text
 from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.rasters.planes import Plane
-from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader, scratch
+from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader, StoredChunks, scratch
 from segeval_dist.layers.rasters.zarr_chunks import Chunks, Index
 from segeval_dist.window import Window
 
@@ -34,6 +36,17 @@ class ZarrRaster(Raster):
     def is_unwritten(self, window: Window) -> bool:
         return not self._files(window)
 
+    def stored_chunks(self) -> StoredChunks:
+        sides, axes = self.stored.file_shape, [self.plane.rows, self.plane.columns]
+        wanted = _touched(self.plane.slices(Window.of(self.shape)), sides)
+        files = np.array(list(self.stored.files), np.int64).reshape(-1, len(sides))
+        is_wanted = (files >= [along.start for along in wanted]) & (files < [along.stop for along in wanted])
+        files = files[is_wanted.all(axis=1)]
+        # The last row and column of files reach beyond the array.
+        shapes = np.minimum(np.array(self.plane.shape) - files * sides, sides)[:, axes]
+        layout = f"{shape_text(self.shape)} in {shape_text(sides)}"
+        return StoredChunks(layout, len(files), prod(map(len, wanted)) - len(files), int(shapes.prod(axis=1).sum()))
+
     def reader(self, window: Window, stack: ExitStack) -> Reader:
         fill = np.array(self.fill or 0, self.dtype)
         chunks = ChunkReader(self.stored, self.plane.slices(window), fill, self.plane.rows, stack)
@@ -43,7 +56,7 @@ class ZarrRaster(Raster):
         return super().facts() | {"stored_files": len(self.stored.files)}
 
     def _files(self, window: Window) -> dict[Index, Any]:
-        return self.stored.files_in(_touched(self.plane.slices(window), self.stored))
+        return self.stored.files_in(_touched(self.plane.slices(window), self.stored.decoder.shape))
 
 
 class ChunkReader:
@@ -51,11 +64,11 @@ class ChunkReader:
 
     def __init__(self, stored: Chunks, whole: Slices, fill: Array, row_axis: int, stack: ExitStack) -> None:
         self._stored, self._whole, self._fill, self._row_axis = stored, whole, fill, row_axis
-        self._contents = stored.request(product(*_touched(whole, stored)), stack)
+        self._contents = stored.request(product(*_touched(whole, stored.decoder.shape)), stack)
         self._kept: dict[Index, Array] = {}
 
     def read(self, part: Slices) -> Array:
-        ranges, shape = _touched(part, self._stored), tuple(axis.stop - axis.start for axis in part)
+        ranges, shape = _touched(part, self._stored.decoder.shape), tuple(axis.stop - axis.start for axis in part)
         first_row = ranges[self._row_axis].start
         self._kept = {chunk: kept for chunk, kept in self._kept.items() if chunk[self._row_axis] >= first_row}
         touched = list(product(*ranges))
@@ -88,6 +101,5 @@ class ChunkReader:
         return tuple(in_part), values[tuple(in_chunk)]
 
 
-def _touched(slices: Slices, stored: Chunks) -> list[range]:
-    sizes = stored.decoder.shape
+def _touched(slices: Slices, sizes: Index) -> list[range]:
     return [range(part.start // size, -(-part.stop // size)) for part, size in zip(slices, sizes, strict=True)]

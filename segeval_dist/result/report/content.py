@@ -13,9 +13,11 @@ from segeval_dist.measures import FAMILIES, SCORES
 from segeval_dist.measures.family import Score
 from segeval_dist.measures.rates import share
 from segeval_dist.result.digest import notes_of, scope_of
-from segeval_dist.result.gate_words import describe, failed
+from segeval_dist.result.evidence import loss_sentences
+from segeval_dist.result.gate_words import describe, had_no_baseline
+from segeval_dist.result.input_notes import labelled_text
 from segeval_dist.result.tables import UNCLASSIFIED
-from segeval_dist.result.verdicts import headline, verdicts
+from segeval_dist.result.verdicts import findings, headline
 from segeval_dist.values import Json
 
 MATRIX_CLASSES = 24
@@ -95,17 +97,19 @@ class Report:
         return ceiling
 
     @property
-    def gates(self) -> list[tuple[bool | None, str]]:
-        """The failed ones first."""
-        outcomes = sorted(self.document.get("gates", ()), key=lambda own: own["passed"] is not False)
-        return [(own["passed"], describe(own)) for own in outcomes]
+    def gates(self) -> list[tuple[str, str]]:
+        """How each went, and why. The failed ones come first."""
+        outcomes = sorted(self.document.get("gates", ()), key=lambda outcome: outcome["passed"] is not False)
+        return [(_gate_state(outcome), describe(outcome)) for outcome in outcomes]
 
-    @property
-    def has_failed(self) -> bool:
-        return bool(failed(self.document.get("gates", ())))
+    def losses(self) -> list[str]:
+        return loss_sentences(self.document)
 
     def findings(self) -> list[str]:
-        return list(verdicts(self.document | {"gates": ()}))
+        return list(findings(self.document))
+
+    def labelled(self, image: str, layer: Json) -> str:
+        return labelled_text(self.document["run"]["inputs"][image], layer) if "labelled" in layer else ""
 
     def notes(self) -> list[str]:
         return notes_of(self.document)
@@ -185,3 +189,9 @@ class Report:
 
     def places(self, model: str | None) -> list[Json]:
         return [place for place in self.exhibits.get("places", ()) if place["model"] == model]
+
+
+def _gate_state(outcome: Json) -> str:
+    if had_no_baseline(outcome):
+        return "no baseline"
+    return {True: "passed", False: "failed", None: "not checked"}[outcome["passed"]]
