@@ -7,6 +7,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from segeval_dist.kernels.cache import KernelCache
+
 Array = NDArray[Any]
 
 # Casts for use in kernels. An unsigned index spares Numba's test for a negative one, and a cast constant
@@ -16,7 +18,9 @@ i64, u64, u32 = (cast(Callable[[Any], int], kind) for kind in (np.int64, np.uint
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     # NumPy's error model drops the test for zero before each division.
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
