@@ -1,6 +1,6 @@
 """Typed values as MessagePack, and their digests. Unlike a pickle, reading it runs no code of the writer's choice.
 
-It follows the names in the source, so it suits only what may be dropped when the source changes, such as checkpoints.
+Classes are packed by their names in the source, so only checkpoints, which are dropped with it, may hold them.
 """
 
 import hashlib

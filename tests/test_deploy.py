@@ -9,6 +9,7 @@ import subprocess
 import kubernetes_validate
 import pytest
 import yaml
+from dask.utils import parse_bytes
 
 from segeval_dist import __version__
 from segeval_dist.cli.parser import build_parser
@@ -88,6 +89,9 @@ def test_helm_and_the_kubernetes_schemas_accept_the_chart(values, tmp_path):
     assert len(pods) == 4 and all(pod["securityContext"]["runAsNonRoot"] for pod in pods.values())
     options = build_parser().parse_args(pods["survey-schedule-bay"]["containers"][0]["command"][1:])
     assert options.cron == "0 2 * * *" and ("Service", options.scheduler.split(":")[1][2:]) in resources
+    (worker,) = pods["survey-dask-worker"]["containers"]
+    memory = worker["command"][worker["command"].index("--memory-limit") + 1]
+    assert memory == worker["resources"]["limits"]["memory"] and parse_bytes(memory) == 4 << 30
     (tmp_path / "bay.yaml").write_text(resources["ConfigMap", "survey-campaigns"]["data"]["bay.yaml"])
     assert Campaign.load(tmp_path / "bay.yaml").gates
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__

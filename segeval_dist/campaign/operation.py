@@ -52,6 +52,7 @@ class StoreSpec(Section):
     profile: Name | None = None
     region: Name | None = None
     anonymous: bool = False
+    requester_pays: bool = False
 
 
 def _prefix(path: str) -> str:

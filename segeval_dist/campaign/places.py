@@ -16,12 +16,14 @@ class Access(NamedTuple):
     profile: str | None = None
     region: str | None = None
     anonymous: bool = False
+    requester_pays: bool = False
 
 
 @dataclass(frozen=True)
 class Places:
     folder: Path  # where relative paths start
     stores: Mapping[str, Access] = field(default_factory=dict)  # by bucket, or folder in one
+    for_reuse: bool = False  # whether what is read from them will be kept in checkpoints
 
     def access_to(self, path: str) -> Access:
         holders = [prefix for prefix in self.stores if f"{path}/".startswith(f"{prefix}/")]

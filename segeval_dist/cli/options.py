@@ -39,9 +39,9 @@ def check_out(options: Namespace) -> None:
         raise InputError("Maps are written with the other outputs. Give a folder with --out.")
     # A pool's workers may be on other machines.
     if options.out is not None and not getattr(options, "pool", None):
-        from segeval_dist.result.files import check_writable
+        from segeval_dist.result.outputs.folder import check_folder
 
-        check_writable(options.out)
+        check_folder(options.out)
 
 
 def expanded(path: str) -> Campaign:

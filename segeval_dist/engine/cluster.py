@@ -12,15 +12,15 @@ from typing import Any
 from weakref import WeakSet
 
 import dask
-from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
-from distributed.system import MEMORY_LIMIT
 from distributed.utils import silence_logging_cmgr
 
 from segeval_dist.engine.envelope import sealed
 from segeval_dist.engine.local import READS_PER_THREAD
+from segeval_dist.engine.machine import this_machine
+from segeval_dist.engine.pace import Pace
 from segeval_dist.engine.threads import POLL_SECONDS
 from segeval_dist.errors import ClusterLost, InputError, RunError, SegevalError
 
@@ -62,13 +62,19 @@ class Cluster:
     def __init__(self, client: Client, shares_memory: bool) -> None:
         self.client, self.shares_memory = client, shares_memory
         self.threads = self._count_threads()
-        self._reads = 0
+        self._reads, self._pace = 0, Pace()
         self._changed = threading.Condition()
         self._checked = self._had_workers = time.monotonic()
         self._stopped = False
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
-        limits = [((shares_memory and MEMORY_LIMIT) or own["memory_limit"], own["nthreads"]) for own in workers]
-        self.thread_bytes: int | None = min((limit // threads for limit, threads in limits if limit), default=None)
+        shares = [worker["memory_limit"] // worker["nthreads"] for worker in workers if worker["memory_limit"]]
+        self.thread_bytes = this_machine().thread_bytes(self.threads) if shares_memory else min(shares, default=None)
+
+    @property
+    def reads_ahead(self) -> int:
+        """Enough to keep the threads busy, and to show a cluster that can grow how much work is waiting."""
+        with self._changed:
+            return max(READS_PER_THREAD * max(self.threads, 1), 0 if self.shares_memory else self._pace.reads_ahead)
 
     @contextmanager
     def tasks(self) -> Iterator[ClusterTasks]:
@@ -103,13 +109,15 @@ class Cluster:
 
     def take_read(self) -> bool:
         """Claim a place for one more read, if there is one. For use inside `wait_until`."""
-        free = self._reads < READS_PER_THREAD * max(self.threads, 1)
+        free = self._reads < self.reads_ahead
         self._reads += free
         return free
 
     def announce(self, reads_done: int) -> None:
         with self._changed:
             self._reads -= reads_done
+            if reads_done:
+                self._pace.note_end(time.monotonic())
             self._changed.notify_all()
 
     def _watch_workers(self) -> None:
@@ -194,7 +202,7 @@ def connect(workers: int | None = None, client: Client | str | None = None) -> I
     with ExitStack() as stack:
         is_local = client is None
         if client is None:
-            client = stack.enter_context(_local_client(workers or CPU_COUNT))
+            client = stack.enter_context(_local_client(this_machine().threads(workers)))
         elif isinstance(client, str):
             client = stack.enter_context(_remote_client(client))
         assert isinstance(client, Client)

@@ -1,12 +1,12 @@
 """Runners that need no cluster. On one machine they take less time and memory than Dask does."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any, Self
 
+from segeval_dist.engine.machine import this_machine
 from segeval_dist.errors import ClusterLost
 
 READS_PER_THREAD = 4
@@ -17,6 +17,10 @@ class Inline:
 
     threads = 1
     thread_bytes: int | None = None
+
+    @property
+    def reads_ahead(self) -> int:
+        return READS_PER_THREAD * self.threads
 
     def tasks(self) -> AbstractContextManager[Self]:
         return nullcontext(self)
@@ -112,22 +116,11 @@ class Threads(Inline):
 
 @contextmanager
 def threads_runner(threads: int | None = None) -> Iterator[Threads]:
-    import psutil
-
-    with ThreadPoolExecutor(threads := threads or _cores()) as pool:
+    machine = this_machine()
+    with ThreadPoolExecutor(threads := machine.threads(threads)) as pool:
         runner = Threads(pool, threads, threading.Semaphore(READS_PER_THREAD * threads))
-        runner.thread_bytes = psutil.virtual_memory().total // threads
+        runner.thread_bytes = machine.thread_bytes(threads)
         try:
             yield runner
         finally:
             runner.stop()
-
-
-def _cores() -> int:
-    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if visible <= 4:
-        return visible
-    # A container may be allowed far fewer than it sees. Dask knows, but takes a while to import.
-    from dask.system import CPU_COUNT
-
-    return int(CPU_COUNT)

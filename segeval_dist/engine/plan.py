@@ -11,7 +11,7 @@ from segeval_dist.blocks.block import LINKS, LayerKey, Role
 from segeval_dist.blocks.counts import Count
 from segeval_dist.blocks.findings import Findings
 from segeval_dist.blocks.frame import Frame
-from segeval_dist.campaign import Campaign, Rules
+from segeval_dist.campaign import Campaign, Places, Rules
 from segeval_dist.campaign.rules import ONE_CELL
 from segeval_dist.engine.checkpoints import Checkpoints
 from segeval_dist.engine.sizes import Sizes, choose_sizes
@@ -160,7 +160,7 @@ class Plan:
         """List an image's stores again."""
         # Labels that it shares with other images depend on their layers too.
         shares = self.campaign.shares_labels(image)
-        opened = _open_images(self.campaign, list(self.jobs) if shares else [image])[image]
+        opened = _open_images(self.campaign, list(self.jobs) if shares else [image], self.checkpoints)[image]
         cells = _cells(self.campaign, opened, len(self.jobs))
         job = make_job(opened, self.campaign.rules, self.support.families, self.block, cells)
         job = job.sketched(self._sketch_cells, alone=False) if self.is_sketched else job
@@ -172,7 +172,7 @@ def make_plan(written: Campaign, block: int | None = None, checkpoints: Checkpoi
     check_block(block)
     check_request(written)
     campaign, rules = expand(written), written.rules
-    images = list(_open_images(campaign, images_to_score(campaign)).values())
+    images = list(_open_images(campaign, images_to_score(campaign), checkpoints).values())
     support = check_support(campaign, images)
     jobs = {
         image.name: replace(
@@ -184,8 +184,12 @@ def make_plan(written: Campaign, block: int | None = None, checkpoints: Checkpoi
     return Plan(written, campaign, support, block, jobs, started, checkpoints)
 
 
-def _open_images(campaign: Campaign, names: list[str]) -> dict[str, Image]:
-    opener = Opener(campaign.places)
+def places_of(campaign: Campaign, checkpoints: Checkpoints | None) -> Places:
+    return replace(campaign.places, for_reuse=checkpoints is not None)
+
+
+def _open_images(campaign: Campaign, names: list[str], checkpoints: Checkpoints | None) -> dict[str, Image]:
+    opener = Opener(places_of(campaign, checkpoints))
     opening = partial(open_image, campaign, opener=opener, with_sonar=reads_sonar(campaign))
     with dropping_requests():
         placed = map_while_waiting(opening, names, OPENING_THREADS)

@@ -29,6 +29,10 @@ class Runner(Protocol):
     threads: int
     thread_bytes: int | None  # the least memory that a thread may count on, if that is known
 
+    @property
+    def reads_ahead(self) -> int:
+        """How many reads it takes at once, running or waiting. This may change."""
+
     def tasks(self) -> AbstractContextManager[Tasks]: ...
 
     def stop(self) -> None:
@@ -66,7 +70,7 @@ def run_each(runner: Runner, reads: Iterable[Callable[[], Any]]) -> Iterator[Any
         running: deque[Any] = deque()
         for read in reads:
             running.append(tasks.submit_read(read))
-            if len(running) > 8 * runner.threads:
+            while len(running) > 2 * runner.reads_ahead:
                 yield tasks.result(running.popleft())
         while running:
             yield tasks.result(running.popleft())

@@ -52,7 +52,7 @@ def tally_images(runner: Runner, plan: Plan, advance: Callable[[int], None] = la
 
 def images_at_once(runner: Runner) -> int:
     """Enough for small images, of one task each, to keep the cluster busy."""
-    return min(2 * max(runner.threads, 1), 256)
+    return min(runner.reads_ahead // 2, 256)
 
 
 def reduce_images(plan: Plan, regions: Sequence[Region]) -> Scored:

@@ -56,7 +56,9 @@ class Draft:
         return campaign_text(keys, [head, *dict.fromkeys(self.comments)])
 
     def _entries(self, layer: Found, opener: Opener) -> Iterator[Entry]:
-        path = layer.path if "://" in layer.path else Path(os.path.relpath(layer.path, self.folder)).as_posix()
+        # On Windows, no relative path leads to another drive.
+        is_near = "://" not in layer.path and Path(layer.path).absolute().drive == self.folder.drive
+        path = Path(os.path.relpath(layer.path, self.folder)).as_posix() if is_near else layer.path
         if layer.skipped:
             self.comments.append(
                 f"{path} misses {counted(len(layer.skipped), 'file')} of another kind, such as {layer.skipped[0]}."

@@ -1,11 +1,14 @@
 """What a command that makes layers leaves behind: a whole new folder, and a campaign that scores it."""
 
+import glob
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from segeval_dist.campaign import Campaign, Places
 from segeval_dist.campaign.sections import as_data
@@ -22,16 +25,37 @@ def drafted(out: Path) -> Iterator[Path]:
     check_writable(out.parent)
     if out.exists() and (out.is_file() or any(out.iterdir()) or out.samefile(Path.cwd())):
         raise InputError(f"{out} already exists. Remove it, or choose another --out.")
-    out = out.absolute()
-    draft = out.with_name(f".{out.name}.{uuid.uuid4().hex}")
+    out = out.resolve()
+    workshop = out.with_name(f".{out.name}.draft-{uuid.uuid4().hex}")
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        draft.replace(out)
+        _remove_killed_drafts(out)
+        with FileLock(workshop / "lock"):
+            yield workshop / out.name
+            _give_name(workshop / out.name, out)
     except OSError as error:
         raise RunError(f"{out} could not be written ({error.strerror}).") from None
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(workshop, ignore_errors=True)
+
+
+def _remove_killed_drafts(out: Path) -> None:
+    """A command holds its draft's lock for as long as it lives."""
+    for lock in out.parent.glob(f".{glob.escape(out.name)}.draft-*/lock"):
+        with suppress(OSError):
+            with FileLock(lock, timeout=0):
+                pass
+            shutil.rmtree(lock.parent)
+
+
+def _give_name(draft: Path, out: Path) -> None:
+    try:
+        # Windows renames nothing onto a folder, even an empty one.
+        with suppress(FileNotFoundError):
+            out.rmdir()
+        draft.rename(out)
+    except OSError as error:
+        kept = draft.rename(out.with_name(f"{out.name}-{uuid.uuid4().hex[:8]}"))
+        raise RunError(f"{out} could not be written ({error.strerror}). The work is kept as {kept}.") from None
 
 
 def full_paths(spec: Any, places: Places) -> Any:

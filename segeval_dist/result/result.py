@@ -2,7 +2,7 @@
 
 import json
 import os
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +10,10 @@ from segeval_dist.errors import GateFailed, InputError, suggest
 from segeval_dist.result.digest import summarise
 from segeval_dist.result.evidence import loss_sentences
 from segeval_dist.result.exhibits import Exhibits, Source
-from segeval_dist.result.files import write_files
 from segeval_dist.result.gate_words import failed, gate_verdict
-from segeval_dist.result.schema import result_schema
-from segeval_dist.result.tables import model_scores, table_files
+from segeval_dist.result.tables import model_scores
 from segeval_dist.summary import Summary
+lazy from segeval_dist.result.outputs.folder import write_result
 
 if TYPE_CHECKING:
     from segeval_dist.result.report.pages import Plot
@@ -41,21 +40,16 @@ class Result:
         return pandas.DataFrame(rows, columns=["model", "image", "expert", "class", "score", "value"])
 
     def write(self, folder: str | os.PathLike[str], maps: str | None = None) -> None:
-        """Write the result, its report and its tables. A reader sees an old file or a new one, never a part.
+        """Write the result, its report and its tables, in place of the outputs of any earlier run.
 
-        `maps` is `cog` or `zarr`, for maps that a GIS opens.
+        `maps` is `cog` or `zarr`, for maps that a GIS opens. A reader sees an old file or a new one, never a part.
         """
-        from segeval_dist.result.report.pages import report_file
+        write_result(Path(folder), self._document, self._exhibits, None if maps is None else partial(self._draw, maps))
 
-        schema = json.dumps(result_schema(), indent=2)
-        # The result first: it is what took the time.
-        write_files(Path(folder), {"result.schema.json": schema, "result.json": self.to_json()})
-        report = report_file(self._document, self._exhibits)
-        write_files(Path(folder), {"report.html": report, **table_files(self._document)})
-        if maps is not None:
-            if self._source is None or isinstance(self._source, Exhibits):
-                raise InputError("This result does not know its layers. For maps, evaluate again with `pictures=True`.")
-            self._source.write_maps(Path(folder, "maps"), maps)
+    def _draw(self, kind: str, folder: Path) -> None:
+        if self._source is None or isinstance(self._source, Exhibits):
+            raise InputError("This result does not know its layers. For maps, evaluate again with `pictures=True`.")
+        self._source.write_maps(folder, kind)
 
     def check_gates(self) -> None:
         """Raise `GateFailed` if any has."""

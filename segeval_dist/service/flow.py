@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,20 +25,30 @@ from segeval_dist.engine.regions import Region
 from segeval_dist.engine.runners import Runner, open_runner
 from segeval_dist.engine.steps import images_at_once
 from segeval_dist.environment import checkpoint_bytes, checkpoint_place
-from segeval_dist.errors import RunError, SegevalError
+from segeval_dist.errors import InputError, RunError, SegevalError
 from segeval_dist.history import History
 from segeval_dist.history.writing import Entry, as_json, digest_of
 from segeval_dist.layers.stores import store_at
 from segeval_dist.result import Result
+from segeval_dist.result.exhibits import Exhibits
 from segeval_dist.result.files import check_writable
+from segeval_dist.result.outputs.folder import write_result
 from segeval_dist.service.judging import judge_and_keep
 from segeval_dist.service.recording import Recording, recorded
+from segeval_dist.values import Json
 from segeval_dist.views.exhibiting import Exhibitor
 from segeval_dist.views.maps import write_maps
 from segeval_dist.views.overviews import make_overviews
 
 # A task costs Prefect more than a small image costs to score, so beyond a few tasks the images share them.
 FEW_TASKS, MOST_IMAGES_A_TASK = 64, 16
+
+
+class Reduced:
+    """Prefect would walk through a tuple's whole result in search of its own futures."""
+
+    def __init__(self, document: Json, exhibits: Exhibits, exhibitor: Exhibitor) -> None:
+        self.document, self.exhibits, self.exhibitor = document, exhibits, exhibitor
 
 
 def _may_pass(_task: Any, _run: Any, state: Any) -> bool:
@@ -88,20 +99,20 @@ def tally_mosaics(images: list[str], plan: Plan, runner: Runner, advance: Callab
 
 
 @task(name="reduce", **_STEP)
-def reduce_mosaics(run: Recording, plan: Plan, regions: list[Region], runner: Runner) -> tuple[Result, Exhibitor]:
+def reduce_mosaics(run: Recording, plan: Plan, regions: list[Region], runner: Runner) -> Reduced:
     """Score, judge and record."""
     entry = run.entry
     scored, document = judge_and_keep(entry, plan, regions)
     exhibits = (exhibitor := Exhibitor(plan, scored)).exhibits(lambda: nullcontext(runner))
     entry.keep(exhibits.contents.values())
     entry.note(exhibits=as_json(exhibits.index))
-    return Result(document, exhibits), exhibitor
+    return Reduced(document, exhibits, exhibitor)
 
 
 @task(name="publish", **_STEP)
-def publish(result: Result, name: str, out: str | None) -> None:
-    if out is not None:
-        result.write(out)
+def publish(result: Result, name: str, write: Callable[[], None] | None) -> None:
+    if write is not None:
+        write()
     key = "-".join(["segeval", *re.findall("[a-z0-9]+", name.lower())])
     try:
         create_markdown_artifact(result.summary.markdown(), key=key, description="Scores of a segeval run")
@@ -109,9 +120,10 @@ def publish(result: Result, name: str, out: str | None) -> None:
         _warn(f"The summary did not reach Prefect ({type(error).__name__}).")
 
 
-@task(name="maps", **_STEP)
-def publish_maps(exhibitor: Exhibitor, runner: Runner, out: str, kind: str) -> None:
-    write_maps(lambda: nullcontext(runner), exhibitor, Path(out, "maps"), kind)
+# It runs within `publish`, which is what is tried again.
+@task(name="maps", cache_policy=NO_CACHE, persist_result=False)
+def draw_maps(exhibitor: Exhibitor, runner: Runner, kind: str, folder: Path) -> None:
+    write_maps(lambda: nullcontext(runner), exhibitor, folder, kind)
 
 
 @flow(name="segeval", persist_result=False)
@@ -137,13 +149,14 @@ def run_campaign(
         regions = _tally_all(run, plan, runner)
         if trouble := max(region.trouble for region in regions):
             _warn(f"Some checkpoints were not kept, so the next run will do their work again. {trouble}")
-        result, exhibitor = reduce_mosaics(_whole(run), _whole(plan), _whole(regions), _whole(runner))
+        reduced = reduce_mosaics(_whole(run), _whole(plan), _whole(regions), _whole(runner))
+        result, exhibitor = Result(reduced.document, reduced.exhibits), reduced.exhibitor
+        draw = None if maps is None else partial(draw_maps, _whole(exhibitor), _whole(runner), maps)
+        write = None if out is None else partial(write_result, Path(out), reduced.document, reduced.exhibits, draw)
         try:
-            publish(result, run.entry.campaign, out)
-            if out is not None and maps is not None:
-                publish_maps(_whole(exhibitor), _whole(runner), out, maps)
-        except RunError as error:
-            raise RunError(f"{error} The scores are kept: `segeval show {run.entry.id}` gives them.") from None
+            publish(result, run.entry.campaign, write)
+        except (InputError, RunError) as error:
+            raise type(error)(f"{error} The scores are kept: `segeval show {run.entry.id}` gives them.") from None
         if plan.campaign.overviews:
             _keep_overviews(run.entry, exhibitor, runner)
         result.check_gates()

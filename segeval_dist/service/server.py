@@ -17,6 +17,7 @@ from prefect.client.orchestration import get_client
 from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, get_current_settings, temporary_settings
 
 from segeval_dist.errors import RunError
+from segeval_dist.service.proxies import bypass_proxies
 
 _OWN_SERVER = {
     "PREFECT_SERVER_UI_ENABLED": "false",
@@ -32,8 +33,10 @@ def users_server() -> str | None:
 
 @contextmanager
 def prefect_server(schedules: bool = False) -> Iterator[None]:
+    address = users_server()
+    bypass_proxies(address or "http://127.0.0.1")
     with ExitStack() as stack:
-        if not (address := users_server()):
+        if not address:
             stack.enter_context(_own_server(schedules))
         elif cause := _trouble():
             raise RunError(

@@ -8,7 +8,7 @@ from itertools import islice
 from segeval_dist.blocks.labels import NONE
 from segeval_dist.campaign.writing import campaign_text
 from segeval_dist.engine.checkpoints import Checkpoints, remembered
-from segeval_dist.engine.plan import Plan
+from segeval_dist.engine.plan import Plan, places_of
 from segeval_dist.engine.runners import Runner, Start, run_each
 from segeval_dist.engine.steps import Scored, tally_images
 from segeval_dist.errors import SegevalError
@@ -40,7 +40,7 @@ class Exhibitor:
     _viewed: dict[str, Image] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._opener = Opener(self.plan.campaign.places)
+        self._opener = Opener(places_of(self.plan.campaign, self.plan.checkpoints))
         self._at = {value: place for place, value in enumerate([*self.classes, NONE])}  # in the confusion matrix
 
     @property

@@ -24,11 +24,11 @@ from segeval_dist.layers.geo import PICTURE
 from segeval_dist.measures.experts import conflict_map
 from segeval_dist.measures.sketch import weigh
 from segeval_dist.result.files import write_files
+from segeval_dist.result.outputs.folder import PLACES
 from segeval_dist.result.tables import UNCLASSIFIED, csv_bytes
 from segeval_dist.values import file_name
 from segeval_dist.views import styles
 from segeval_dist.views.exhibiting import Exhibitor
-from segeval_dist.views.map_folder import PLACES, replacing
 from segeval_dist.views.places_file import Point, write_places
 from segeval_dist.views.raster_files import Layout, open_map
 from segeval_dist.window import Window
@@ -73,6 +73,7 @@ class Codes:
 
 
 def write_maps(start: Start, exhibitor: Exhibitor, folder: Path, kind: str) -> None:
+    """Into a new folder."""
     if kind not in ENDINGS:
         raise InputError(f"'{kind}' is not a format for maps. {suggest(kind, ENDINGS)}")
     if not exhibitor.classes:
@@ -82,11 +83,11 @@ def write_maps(start: Start, exhibitor: Exhibitor, folder: Path, kind: str) -> N
     if kind == "cog" and any(job.window.area > MOST_COG_PIXELS for job in exhibitor.plan.jobs.values()):
         raise InputError("A COG of over 2^36 pixels takes too long to make, however empty. Use `--maps zarr`.")
     codes, points = Codes(tuple(exhibitor.classes), tuple(exhibitor.classes.values())), []
-    with replacing(folder) as draft, start() as runner:
-        write_files(draft, {"legend.csv": csv_bytes(["value", "expert_class", "model_class", "colour"], codes.legend)})
+    with start() as runner:
+        write_files(folder, {"legend.csv": csv_bytes(["value", "expert_class", "model_class", "colour"], codes.legend)})
         for name, job in exhibitor.plan.jobs.items():
-            points += _write_image(runner, job, codes, draft / file_name(name), ENDINGS[kind])
-        write_places(runner, exhibitor, points, draft / PLACES)
+            points += _write_image(runner, job, codes, folder / file_name(name), ENDINGS[kind])
+        write_places(runner, exhibitor, points, folder / PLACES)
 
 
 def _write_image(runner: Runner, job: Job, codes: Codes, folder: Path, ending: str) -> list[Point]:

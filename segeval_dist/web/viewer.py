@@ -1,7 +1,7 @@
 """The map viewer's tiles and clicks. It opens only layers that a recorded run names."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -179,7 +179,9 @@ class Viewer:
         scored = recorded.result["run"]["inputs"]
         if name not in scored:
             raise NotRecorded(f"Run {recorded.run.id} did not score an image '{name}'.")
-        image = open_for_viewing(recorded.campaign, name, Opener(recorded.campaign.places), scored)
+        # As the run opened them, so that their versions can be compared.
+        opener = Opener(replace(recorded.campaign.places, for_reuse=True))
+        image = open_for_viewing(recorded.campaign, name, opener, scored)
 
         @lru_cache
         def overview(key: LayerKey) -> Overview | None:

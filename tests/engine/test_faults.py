@@ -18,7 +18,7 @@ import pytest
 import rasterio.shutil
 from distributed import Client
 
-from segeval_dist import RunError
+from segeval_dist import InputError, RunError
 from segeval_dist.engine import cluster
 from segeval_dist.history import Database, History
 from segeval_dist.layers.stores import s3
@@ -92,7 +92,7 @@ def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("fault", [503, "cut"])
+@pytest.mark.parametrize("fault", [503, "cut", "ExpiredToken"])
 def test_a_passing_fault_of_the_store(survey, tmp_path, command, fault):
     struck = []
     with survey.behind(tmp_path, once(lambda: struck.append(fault) or fault)) as campaign:
@@ -106,6 +106,9 @@ def test_a_passing_fault_of_the_store(survey, tmp_path, command, fault):
         (503, 1, "model.zarr could not be used"),
         (403, 2, "access was refused"),
         (404, 1, f"{CHUNK} was deleted"),
+        ("ExpiredToken", 1, "the AWS token has expired"),
+        ("InvalidObjectState", 2, f"{CHUNK}: this object is archived"),
+        ("RequestTimeTooSkewed", 1, "Set the clock"),
         ("cut", 1, "model.zarr could not be used"),
         ("hang", 1, "did not answer in time"),
     ],
@@ -113,10 +116,10 @@ def test_a_passing_fault_of_the_store(survey, tmp_path, command, fault):
 def test_a_lasting_fault_of_the_store(survey, tmp_path, command, monkeypatch, hang, fault, status, message):
     monkeypatch.setattr(s3, "DEADLINE_SECONDS", 3)
     (out := tmp_path / "out").mkdir()
-    (out / "result.json").write_text("earlier")
+    (out / "result.json").write_bytes(earlier := b'{"format": 1, "campaign": "earlier"}')
     with survey.behind(tmp_path, hang if fault == "hang" else lambda: fault) as campaign:
         assert_fails(command("evaluate", campaign, "--out", out), status, message)
-    assert files_in(out) == {out / "result.json": b"earlier"}
+    assert files_in(out) == {out / "result.json": earlier}
 
 
 @pytest.mark.parametrize("change", ["deleted", "rewritten"])
@@ -195,7 +198,7 @@ def test_a_full_disk(survey, tmp_path, command, options):
 def test_a_run_whose_outputs_fail_says_where_its_scores_are(survey, tmp_path, run, command, monkeypatch):
     monkeypatch.setattr("segeval_dist.service.flow.publish.retry_delay_seconds", 0)
     (tmp_path / "out/result.json").mkdir(parents=True)
-    with pytest.raises(RunError, match=r"could not be written .* `segeval show 1`"):
+    with pytest.raises(InputError, match=r"would overwrite .* `segeval show 1`"):
         run(survey.local, out=str(tmp_path / "out"))
     survey.assert_exact(command("show", 1, "--json"))
 
@@ -254,3 +257,37 @@ def test_ctrl_c_while_the_store_hangs(survey, tmp_path, own_home, hang, name, at
     assert not (tmp_path / "out").exists() and bool(family) == (name == "run")
     eventually(lambda: not any(child.is_running() for child in family), 30)
     assert [own.state for own in History(Database()).runs()] == ["cancelled"] * (name == "run")
+
+
+def test_a_token_that_was_renewed_in_its_file_is_read_again(survey, tmp_path, command, monkeypatch):
+    def renew(token):
+        keys = f"aws_access_key_id = a\naws_secret_access_key = b\naws_session_token = {token}"
+        (tmp_path / "credentials").write_text(f"[vessel]\n{keys}\n")
+
+    def refuse_the_old(headers):
+        if headers["X-Amz-Security-Token"] == "old":
+            renew("new")
+            return "ExpiredToken"
+        return None
+
+    renew("old")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
+    with gateway(survey.server, lambda _: None, refusal_of=refuse_the_old) as url:
+        stores = {f"s3://{survey.bucket.name}": {"endpoint": url, "profile": "vessel"}}
+        survey.assert_exact(command("evaluate", survey.campaign(*survey.remote, tmp_path, stores=stores), "--json"))
+
+
+def test_a_bucket_that_charges_its_readers_is_read_once_the_user_accepts(survey, tmp_path, command, monkeypatch):
+    def refuse_unpaid(headers):
+        return headers["x-amz-request-payer"] != "requester" and 403
+
+    with gateway(survey.server, lambda _: None, refusal_of=refuse_unpaid) as url:
+
+        def evaluate(**keys):
+            stores = {f"s3://{survey.bucket.name}": {"endpoint": url, **keys}}
+            return command("evaluate", survey.campaign(*survey.remote, tmp_path, stores=stores), "--json")
+
+        assert_fails(evaluate(), 2, "`requester_pays: true`")
+        survey.assert_exact(evaluate(requester_pays=True))
+        monkeypatch.setenv("AWS_REQUEST_PAYER", "requester")
+        survey.assert_exact(evaluate())

@@ -10,6 +10,7 @@ import sys
 import threading
 import zipfile
 from contextlib import ExitStack, closing
+from http.server import BaseHTTPRequestHandler
 
 import httpx
 import numpy as np
@@ -36,6 +37,7 @@ from tests.support.servers import (
     eventually,
     free_port,
     gateway,
+    http_server,
     program,
     running,
     serving,
@@ -246,11 +248,21 @@ def test_a_schedule_needs_only_the_wheel(tmp_path, own_home):
         assert eventually(lambda: not any(map(is_alive, family)), 60)
 
 
-def test_two_first_runs_at_once(tmp_path, own_home):
+def test_two_first_runs_at_once_behind_a_proxy(tmp_path, own_home):
     campaigns = [write_lines(tmp_path / name, {"north": 10}, name=None, gates={"fd": {"max": 0.5}}) for name in "ab"]
-    with ExitStack() as stack:
-        processes = [stack.enter_context(running("segeval_dist", "run", campaign)) for campaign in campaigns]
-        assert [process.wait(300) for process in processes] == [3, 3]
+    seen = []
+
+    class Proxy(BaseHTTPRequestHandler):
+        def parse_request(self):
+            seen.append(self.raw_requestline)
+
+    with http_server(Proxy) as proxy, ExitStack() as stack:
+        environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+        environment |= {"HTTP_PROXY": proxy, "ALL_PROXY": proxy, "NO_PROXY": ".internal"}
+        runs = [
+            stack.enter_context(running("segeval_dist", "run", campaign, env=environment)) for campaign in campaigns
+        ]
+        assert [process.wait(300) for process in runs] == [3, 3] and not seen
     with closing(Database()) as database:
         assert [standing.latest.state for standing in History(database).standings()] == ["gate_failed"] * 2
 

@@ -92,15 +92,17 @@ def http_server(handler):
             server.shutdown()
 
 
-def gateway(upstream, fault, served=lambda path, size: None):
-    """A proxy for reading from the S3 server. `fault(path)` may wait, and gives a status to answer with, or "cut"."""
+def gateway(upstream, fault, served=lambda path, size: None, refusal_of=lambda headers: None):
+    """A proxy for reading from the S3 server. `fault(path)` may wait, and gives a status, an error's code or "cut"."""
     codes = {403: "AccessDenied", 404: "NoSuchKey", 503: "SlowDown"}
+    statuses = {"ExpiredToken": 400, "InvalidObjectState": 403, "RequestTimeTooSkewed": 403}
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            status = wrong = fault(self.path) or None
-            if status in codes:
-                content = f"<Error><Code>{codes[status]}</Code><Message>{codes[status]}</Message></Error>".encode()
+            wrong = fault(self.path) or refusal_of(self.headers) or None
+            if wrong in codes or wrong in statuses:
+                status, code = statuses.get(wrong, wrong), codes.get(wrong, wrong)
+                content = f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode()
             else:
                 request = urllib.request.Request(upstream + self.path, headers=dict(self.headers))
                 try:

@@ -1,7 +1,6 @@
 """Opens a file with rasterio, locally or through our own S3 store, and only as it was when first opened."""
 
 import io
-import os
 import posixpath
 import re
 import uuid
@@ -87,7 +86,7 @@ class GdalFiles:
             opened.dataset = rasterio.open(path, opener=opener, **options)
         with opened.dataset:
             if isinstance(self.store, LocalStore) and not self.seen:
-                keys = (os.path.relpath(path, self.store.root or "/") for path in opened.dataset.files)
+                keys = filter(None, map(self.store.key_of, opened.dataset.files))
                 self.seen.update({file.key: file for file in map(self.store.find, keys) if file})
             yield opened
 
@@ -131,7 +130,7 @@ class GdalFiles:
     def _source_key(self, vrt: str, path: str, is_relative: bool) -> str:
         if is_relative and not posixpath.isabs(path):
             return posixpath.normpath(posixpath.join(posixpath.dirname(vrt), path))
-        return os.path.relpath(path or ".", self.store.root or "/") if isinstance(self.store, LocalStore) else ""
+        return self.store.key_of(path or ".") if isinstance(self.store, LocalStore) else ""
 
     def _watch(self, key: str) -> bool:
         if isinstance(self.store, S3Store):

@@ -22,4 +22,4 @@ def store_at(path: str, places: Places) -> Store:
     # ".." is dropped only where no link makes it lead elsewhere.
     if ".." in absolute.parts and (tidy := Path(os.path.normpath(absolute))).resolve() == absolute.resolve():
         absolute = tidy
-    return LocalStore(absolute.as_posix())
+    return LocalStore(absolute.as_posix(), places.for_reuse)

@@ -1,22 +1,26 @@
 """A store on a local or mounted disk."""
 
 import os
-import time
-import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from stat import S_ISDIR
 
+from segeval_dist.atomic import write_whole
 from segeval_dist.errors import InputError, RunError
+from segeval_dist.layers.stores.stamps import stamp_of
 from segeval_dist.layers.stores.store import Dated, Span, Store, Stored
 
 
+@dataclass(frozen=True)
 class LocalStore(Store):
+    for_reuse: bool = field(default=False, compare=False)  # whether checkpoints will be keyed by its files' stamps
+
     def listing(self) -> list[Stored]:
         try:
-            return sorted(_walk(self.root, ""))
+            return sorted(self._walk(self.root, ""))
         except OSError as error:
             raise _unreadable(error) from None
 
@@ -35,13 +39,21 @@ class LocalStore(Store):
             return None
         except OSError as error:
             raise _unreadable(error) from None
-        return None if S_ISDIR(status.st_mode) else _stored(key, status)
+        return None if S_ISDIR(status.st_mode) else self._stored(key, status)
 
     def confirm(self, *files: Stored) -> None:
         """For files that a library reads by their paths."""
+        store = replace(self, for_reuse=False)
         for file in files:
-            if (found := self.find(file.key)) is None or found.version != file.version:
+            if (found := store.find(file.key)) is None or found.version != file.version:
                 raise self.changed(file.key)
+
+    def key_of(self, path: str) -> str:
+        """For a path that a library gives. One on another of Windows's drives has no key, and gives ""."""
+        try:
+            return os.path.relpath(path, f"{self.root}/").replace(os.sep, "/")
+        except ValueError:
+            return ""
 
     def documents(self, keys: Sequence[str]) -> list[bytes | None]:
         return list(map(self._document, keys))
@@ -67,15 +79,10 @@ class LocalStore(Store):
         if not Path(self.root).is_dir():
             raise InputError(f"{self.root}: a worker has no such folder. Use one that all can reach, or S3.")
         for key, content in contents.items():
-            path = Path(self.root, key)
-            draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}")
             try:
-                path.parent.mkdir(exist_ok=True)
-                draft.write_bytes(content)
-                draft.replace(path)
+                Path(self.root, key).parent.mkdir(exist_ok=True)
+                write_whole(Path(self.root, key), content)
             except OSError as error:
-                with suppress(OSError):
-                    draft.unlink()
                 raise InputError(f"{self.root}: cannot write here ({error.strerror}). Choose another folder.") from None
 
     def touch(self, keys: Sequence[str]) -> None:
@@ -115,22 +122,17 @@ class LocalStore(Store):
             raise self.changed(span.file.key)
         return content
 
+    def _walk(self, folder: str, prefix: str) -> Iterator[Stored]:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir():
+                    yield from self._walk(entry.path, f"{prefix}{entry.name}/")
+                else:
+                    # Not `entry.stat()`: on Windows that has no inode, and the size and times of an earlier moment.
+                    yield self._stored(prefix + entry.name, os.stat(entry.path))  # noqa: PTH116  (Path is slow per chunk)
 
-def _walk(folder: str, prefix: str) -> Iterator[Stored]:
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_dir():
-                yield from _walk(entry.path, f"{prefix}{entry.name}/")
-            else:
-                yield _stored(prefix + entry.name, entry.stat())
-
-
-def _stored(key: str, status: os.stat_result) -> Stored:
-    stamp = status.st_ctime_ns
-    # Where a disk keeps whole seconds, a new file may change again unseen. It gets a stamp that never recurs.
-    if stamp % 10**9 == 0 and time.time_ns() - stamp < 3 * 10**9:
-        stamp = time.time_ns()
-    return Stored(key, status.st_size, _version(status), f"{stamp}-{status.st_ino}")
+    def _stored(self, key: str, status: os.stat_result) -> Stored:
+        return Stored(key, status.st_size, _version(status), stamp_of(f"{self.root}/{key}", status, self.for_reuse))
 
 
 def _version(status: os.stat_result) -> str:

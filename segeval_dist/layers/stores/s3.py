@@ -3,6 +3,7 @@
 import asyncio
 import os
 import posixpath
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -11,18 +12,21 @@ from functools import cache, partial
 from typing import Any, ClassVar
 
 from segeval_dist.campaign.places import Access
-from segeval_dist.errors import ClusterLost, InputError, RunError
+from segeval_dist.errors import ClusterLost, InputError, RunError, SegevalError
 from segeval_dist.layers.stores.store import Dated, Span, Store, Stored
 
 CONNECTIONS = 64
 ATTEMPTS = 3
 # A request is given up after this long, plus a second for each 100 kB.
 DEADLINE_SECONDS = 60
+_EXPIRED = ("ExpiredToken", "TokenRefreshRequired")
 
 
 # The work of `soon`, and the requests.
 _queued: set[Future[Any]] = set()
 _pending: set[Future[Any]] = set()
+# How often the credentials for each store have been found expired.
+_renewals = Counter[Access]()
 
 
 @contextmanager
@@ -131,7 +135,7 @@ class S3Store(Store):
         attempt = 0
         async with asyncio.timeout(DEADLINE_SECONDS + size / 100_000):
             while True:
-                body = (await self._call_on("get_object", key, **options))["Body"]
+                body = await self._body(key, options)
                 try:
                     return bytes(await body.read())
                 except Exception:
@@ -141,11 +145,34 @@ class S3Store(Store):
                 finally:
                     body.close()
 
+    async def _body(self, key: str, options: dict[str, str]) -> Any:
+        try:
+            return (await self._call_on("get_object", key, **options))["Body"]
+        except OSError as error:
+            if _code(error) != "InvalidObjectState":
+                raise
+            raise InputError(
+                f"{self.root}/{key}: this object is archived, as in Glacier, and cannot be read. Restore the layer's "
+                "objects, then run again."
+            ) from None
+
     async def _call_on(self, method: str, key: str, **arguments: Any) -> Any:
         bucket, name = self._locate(key)
         return await self._call(method, Bucket=bucket, Key=name, **arguments)
 
     async def _call(self, method: str, **arguments: Any) -> Any:
+        for _ in range(ATTEMPTS - 1):
+            renewals = _renewals[self.access]
+            try:
+                return await self._call_once(method, arguments)
+            except OSError as error:
+                if _code(error) not in _EXPIRED:
+                    raise
+            # Of the many requests that fail together, only the first has the credentials read again.
+            _renewals[self.access] = max(_renewals[self.access], renewals + 1)
+        return await self._call_once(method, arguments)
+
+    async def _call_once(self, method: str, arguments: dict[str, Any]) -> Any:
         async with asyncio.timeout(DEADLINE_SECONDS):
             return await _file_system(self.access)._call_s3(method, **arguments)
 
@@ -186,19 +213,38 @@ class S3Store(Store):
             yield
         except CancelledError:
             raise ClusterLost("The run was stopped.") from None
-        except RunError:
+        except SegevalError:
             raise
         except (NoCredentialsError, ProfileNotFound, PermissionError) as error:
-            source = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
-            source = f"the AWS profile '{self.access.profile}'" if self.access.profile else source
-            mend = f"Check {source}, here and on the workers"
-            raise InputError(f"{self.root}: access was refused ({error}). {mend}.") from None
+            raise self._refusal(error) from None
         except FileNotFoundError, ParamValidationError:
             endpoint = "its `endpoint`" if self.access.endpoint else "AWS_ENDPOINT_URL"
             raise InputError(f"{self.root}: there is no such bucket. Check the path and {endpoint}.") from None
         except Exception as error:
+            if _code(error) in _EXPIRED:
+                raise self._refusal(error) from None
             cause = "it did not answer in time" if isinstance(error, TimeoutError) else error
             raise RunError(f"{self.root} could not be used: {cause}. Check the store, then run again.") from None
+
+    def _refusal(self, error: Exception) -> SegevalError:
+        source = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+        source = f"the AWS profile '{self.access.profile}'" if self.access.profile else source
+        if _code(error) in _EXPIRED:
+            return RunError(f"{self.root}: the AWS token has expired. Renew it in {source}, here and on the workers.")
+        if _code(error) == "RequestTimeTooSkewed":
+            return RunError(
+                f"{self.root}: the store refused a request, as this machine's clock or a worker's is too far from its "
+                "own. Set the clock, then run again."
+            )
+        mend = f"Check {source}, here and on the workers."
+        if _code(error) == "AccessDenied" and not _pays(self.access):
+            mend += " If the bucket charges its readers, accept that with `requester_pays: true` under `stores`."
+        return InputError(f"{self.root}: access was refused ({error}). {mend}")
+
+
+def _pays(access: Access) -> bool:
+    """The variable is the one that GDAL reads."""
+    return access.requester_pays or os.environ.get("AWS_REQUEST_PAYER", "").lower() == "requester"
 
 
 def _code(error: BaseException) -> str | None:
@@ -212,16 +258,18 @@ def _waiters() -> ThreadPoolExecutor:
 
 
 def _file_system(access: Access) -> Any:
-    return _connect(access, tuple((name, os.environ[name]) for name in os.environ if name.startswith("AWS_")))
+    environment = tuple((name, os.environ[name]) for name in os.environ if name.startswith("AWS_"))
+    return _connect(access, environment, _renewals[access])
 
 
 @cache
-def _connect(access: Access, environment: tuple[tuple[str, str], ...]) -> Any:
-    """One connection pool for each set of AWS variables."""
+def _connect(access: Access, environment: tuple[tuple[str, str], ...], renewals: int) -> Any:
+    """One connection pool for each set of AWS variables. A new one reads the credentials afresh."""
     import s3fs
 
     file_system = s3fs.S3FileSystem(
         anon=access.anonymous,
+        requester_pays=_pays(access),
         endpoint_url=access.endpoint,
         client_kwargs={"region_name": access.region} if access.region else {},
         config_kwargs={"max_pool_connections": CONNECTIONS, "retries": {"total_max_attempts": ATTEMPTS}},

@@ -1,0 +1,1 @@
+"""The folder of a run's outputs, in which people keep their own files too."""
