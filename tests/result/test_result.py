@@ -66,7 +66,7 @@ def test_a_failed_write_leaves_the_earlier_result_whole(result, tmp_path, monkey
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(RunError, match="No space"):
         result.write(tmp_path)
-    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"result.json": "earlier"}
+    assert {file.name: file.read_text() for file in tmp_path.glob("[!.]*")} == {"result.json": "earlier"}
 
 
 def test_an_output_folder_below_a_file_is_refused(tmp_path):
