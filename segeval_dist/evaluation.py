@@ -68,6 +68,9 @@ class LiveSource:
     def exhibits(self) -> Exhibits:
         return self.exhibitor.exhibits(self.runner)
 
+    def input_paths(self) -> set[str]:
+        return self.plan.input_paths()
+
     def write_maps(self, folder: Path, kind: str) -> None:
         from segeval_dist.views.maps import write_maps
 

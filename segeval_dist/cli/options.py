@@ -34,14 +34,16 @@ def add_cluster(parser: ArgumentParser) -> None:
     place.add_argument("--scheduler", metavar="ADDRESS", help="an existing Dask cluster, as tcp://host:8786")
 
 
-def check_out(options: Namespace) -> None:
+def check_out(options: Namespace, is_recorded: bool = False) -> None:
+    """A run that is recorded keeps its scores. It goes on if a file is in the way, so that the history hears of it."""
     if options.out is None and options.maps:
         raise InputError("Maps are written with the other outputs. Give a folder with --out.")
     # A pool's workers may be on other machines.
     if options.out is not None and not getattr(options, "pool", None):
+        from segeval_dist.result.files import check_writable
         from segeval_dist.result.outputs.folder import check_folder
 
-        check_folder(options.out)
+        (check_writable if is_recorded else check_folder)(options.out)
 
 
 def expanded(path: str) -> Campaign:

@@ -59,7 +59,12 @@ def diff(options: Namespace) -> None:
     found = changes(first, second, (recorded.document(before.settings), recorded.document(after.settings)))
     heading = f"From run {before.id} of {before.campaign} to run {after.id} of {after.campaign}"
     runs = {"before": before.id, "after": after.id}
-    print(json.dumps(runs | found) if options.json else summarise_changes(heading, found).text())
+    warnings = [
+        f"Run {run.id} had lost evidence, so its scores may mislead. `segeval show {run.id}` says what."
+        for run in (before, after)
+        if run.losses
+    ]
+    print(json.dumps(runs | found) if options.json else summarise_changes(heading, found, warnings).text())
 
 
 def reset_baseline(options: Namespace) -> None:
@@ -67,7 +72,10 @@ def reset_baseline(options: Namespace) -> None:
 
     recorded = _open()
     writing.reset_baseline(recorded.database, name := _campaign(recorded, options.campaign))
-    say(f"Runs of '{name}' are no longer compared with the earlier ones. The next passing run is the new baseline.")
+    say(
+        f"Runs of '{name}' are no longer compared with the earlier ones. The next passing run is the new baseline, "
+        "with whatever data it finds."
+    )
 
 
 def retire(options: Namespace) -> None:
@@ -77,7 +85,7 @@ def retire(options: Namespace) -> None:
     name = _campaign(recorded, options.campaign)
     if options.undo:
         writing.bring_back(recorded.database, name)
-        say(f"'{name}' is back on the front page and in the metrics.")
+        say(f"'{name}' is on the front page and in the metrics.")
     else:
         writing.retire(recorded.database, name)
         say(

@@ -14,7 +14,7 @@ def flow_parameters(options: Namespace) -> dict[str, Any]:
     from segeval_dist.engine.runners import check_workers
     from segeval_dist.environment import checkpoint_place
 
-    check_out(options)
+    check_out(options, is_recorded=True)
     check_block(options.block)
     check_workers(options.workers, options.scheduler)
     for address in filter(None, (options.scheduler, options.checkpoints)):

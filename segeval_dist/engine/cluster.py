@@ -157,6 +157,9 @@ class ClusterTasks:
         self._wait_until(self._cluster.take_read)
         return self._submit(function, parts, done)
 
+    def is_done(self, future: Future[Any]) -> bool:
+        return bool(future.done())
+
     def result(self, future: Future[Any]) -> Any:
         while True:
             self._wait_until(future.done)

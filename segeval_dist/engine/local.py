@@ -36,6 +36,9 @@ class Inline:
         done()
         return value
 
+    def is_done(self, future: Any) -> bool:
+        return not isinstance(future, Future) or future.done()
+
     def result(self, future: Any) -> Any:
         return future
 

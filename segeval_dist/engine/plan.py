@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from math import lcm
 from typing import Self
 
@@ -20,7 +19,7 @@ from segeval_dist.engine.threads import map_while_waiting
 from segeval_dist.errors import InputError
 from segeval_dist.layers.image import Image
 from segeval_dist.layers.opener import Opener
-from segeval_dist.layers.opening import open_image
+from segeval_dist.layers.opening import PlacedImage, open_image
 from segeval_dist.layers.patterns import expand
 from segeval_dist.layers.sharing import share_labels
 from segeval_dist.layers.stores.s3 import dropping_requests
@@ -98,14 +97,15 @@ class Job:
         return {"shape": list(image.shape), **place, "block": list(self.sizes.block), "layers": layers}
 
     def _layer_facts(self, key: LayerKey, findings: Findings | None) -> Json:
-        facts = {"role": key.role.value, "name": key.name, **self.image.layers[key].facts()}
+        layer = self.image.layers[key]
+        facts = {"role": key.role.value, "name": key.name, **layer.facts()}
         if findings and "files" in facts:
             facts["overlapping_pixels"] = findings.disputed.get(key, 0)
         if findings and key.role is Role.EXPERT:
             facts["labelled"] = findings.counts.get(Count("labelled", key), 0)
-        if (fill := self.image.fills.get(key)) and fill.chunks:
+        if key.role in (Role.EXPERT, Role.MODEL) and (fill := layer.fill()) and (chunks := fill.chunks):
             facts["fill_class"] = self.rules.class_name(fill.label)
-            facts["stored_chunks"], facts["absent_chunks"] = fill.chunks.stored, fill.chunks.absent
+            facts["stored_chunks"], facts["absent_chunks"] = chunks.stored, chunks.absent
         if self.checkpoints:
             facts["version"] = self.image.versions[key][:16]
         return facts
@@ -134,6 +134,13 @@ class Plan:
     def values(self) -> int:
         """The pixels of all the layers. Opening one costs as much as a million."""
         return sum(max(job.window.area, 10**6) * len(job.image.layers) for job in self.jobs.values())
+
+    def input_paths(self) -> set[str]:
+        """All that the campaign reads or names, so that no output takes the place of one."""
+        specs = (layer for image in self.campaign.images.values() for layer in image.layers())
+        places = self.campaign.places
+        named = {places.real(path) for layer in specs for path in layer.paths if isinstance(path, str)}
+        return named.union(*(job.image.files for job in self.jobs.values()))
 
     def sketched(self, alone: bool = False) -> Self:
         """Region ids match nothing, so where the values may be those, the sketches wait until it is known."""
@@ -190,7 +197,16 @@ def places_of(campaign: Campaign, checkpoints: Checkpoints | None) -> Places:
 
 def _open_images(campaign: Campaign, names: list[str], checkpoints: Checkpoints | None) -> dict[str, Image]:
     opener = Opener(places_of(campaign, checkpoints))
-    opening = partial(open_image, campaign, opener=opener, with_sonar=reads_sonar(campaign))
+    with_sonar = reads_sonar(campaign)
+
+    def opening(name: str) -> PlacedImage:
+        placed = open_image(campaign, name, opener, with_sonar)
+        # Counting the chunks in shards waits on the store too, and the counts are kept.
+        for fill in placed.image.fills.values():
+            for count_chunks in fill.censuses:
+                count_chunks()
+        return placed
+
     with dropping_requests():
         placed = map_while_waiting(opening, names, OPENING_THREADS)
     return {image.name: image for image in share_labels(campaign, placed)}

@@ -22,6 +22,8 @@ class Tasks(Protocol):
     def submit_read(self, function: Callable[..., Any], *parts: Any, done: Callable[[], None] = ...) -> Any:
         """A task that reads pixels. It waits here while too many are in flight."""
 
+    def is_done(self, future: Any) -> bool: ...
+
     def result(self, future: Any) -> Any: ...
 
 
@@ -70,7 +72,10 @@ def run_each(runner: Runner, reads: Iterable[Callable[[], Any]]) -> Iterator[Any
         running: deque[Any] = deque()
         for read in reads:
             running.append(tasks.submit_read(read))
-            while len(running) > 2 * runner.reads_ahead:
+            # Only tasks that wait may pile up, and not their results.
+            while len(running) > 8 * runner.threads and (
+                tasks.is_done(running[0]) or len(running) > runner.reads_ahead
+            ):
                 yield tasks.result(running.popleft())
         while running:
             yield tasks.result(running.popleft())

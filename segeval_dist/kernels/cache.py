@@ -30,6 +30,8 @@ KEPT_SECONDS = 30 * 86400
 # The files outside this package whose constants or types are compiled into kernels.
 USED_BY_KERNELS = ("values.py", "window.py")
 _CHECKSUM_BYTES = 32
+# The second is raised for a user who has no home folder.
+_NO_FOLDER = (OSError, RuntimeError)
 
 
 def _version() -> str:
@@ -53,10 +55,9 @@ class KernelCache(NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
-        path = self._path(sig, target_context.codegen())
         try:
-            content = path.read_bytes()
-        except OSError:
+            content = (path := self._path(sig, target_context.codegen())).read_bytes()
+        except _NO_FOLDER:
             return None
         checksum, body = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
         if checksum != _checksum(path, body):
@@ -67,8 +68,9 @@ class KernelCache(NullCache):
         # Such code holds addresses of this process.
         if cres.library.has_dynamic_globals:
             return
-        path, body = self._path(sig, cres.codegen), dumps(cres._reduce())
-        with suppress(OSError):
+        body = dumps(cres._reduce())
+        with suppress(*_NO_FOLDER):
+            path = self._path(sig, cres.codegen)
             path.parent.mkdir(parents=True, exist_ok=True)
             write_whole(path, _checksum(path, body) + body)
             _remove_old_versions(path.parent)

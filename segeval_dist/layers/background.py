@@ -36,7 +36,7 @@ class BackgroundLayer(AdjustedLayer):
 
     def fill(self) -> Fill:
         # A class's label is one less than its code.
-        return self.drawn.fill() or Fill(self.code - 1, None)
+        return self.drawn.fill() or Fill(self.code - 1)
 
     def parts(self) -> Iterator[Layer]:
         return iter((self.drawn, *self.ground.values()))

@@ -67,7 +67,8 @@ def _refuse_tiles_of_others(sources: Sources) -> None:
 def _tiles_of(source: Source) -> Sequence[str]:
     if isinstance(source, TiledSource):
         return () if source.is_by_class else [tile.name for tile in source.tiles]
-    return source.raster.mosaic_of if isinstance(source, RasterSource) else ()
+    files = source.raster.mosaic_of if isinstance(source, RasterSource) else ()
+    return files if len(files) > 1 else ()
 
 
 def _names_a_class(raster: Raster, namer: Namer) -> bool:

@@ -59,11 +59,17 @@ class Image:
         """Of each layer of files. It changes with them, and with how they are read."""
         return {key: digest([layer, self.sole_grades.get(key.name)]) for key, layer in self.layers.items()}
 
-    @cached_property
+    @property
     def fills(self) -> dict[LayerKey, Fill]:
         """Of the experts and the models that have one."""
         maps = {key: layer for key, layer in self.layers.items() if key.role in (Role.EXPERT, Role.MODEL)}
         return {key: fill for key, layer in maps.items() if (fill := layer.fill())}
+
+    @property
+    def files(self) -> set[str]:
+        """The paths of its rasters, with each tile and each of a VRT's sources."""
+        rasters = [layer.stored for layer in _raster_layers(self.layers.values())]
+        return {path for raster in rasters for path in (raster.name, *raster.mosaic_of)}
 
     def confirm(self) -> None:
         """Fail if a layer is no longer as it was opened."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from segeval_dist.blocks.block import LayerKey
 from segeval_dist.blocks.labels import Labels
-from segeval_dist.layers.rasters.raster import StoredChunks
+from segeval_dist.layers.rasters.stored_chunks import StoredChunks
 from segeval_dist.window import Shape, Window
 
 Readers = Mapping[LayerKey, Callable[[Window], Any]]
@@ -25,7 +25,11 @@ class Fill(NamedTuple):
     """The class that a layer gives to pixels for which it holds nothing. Data that are lost then look like it."""
 
     label: int  # as in a palette
-    chunks: StoredChunks | None
+    censuses: tuple[Callable[[], StoredChunks], ...] = ()  # of each of its arrays
+
+    @property
+    def chunks(self) -> StoredChunks | None:
+        return StoredChunks.total([count() for count in self.censuses]) if self.censuses else None
 
 
 class Layer(ABC):

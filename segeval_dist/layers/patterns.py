@@ -46,8 +46,9 @@ class Entries:
 
     def find(self, name: str, paths: Iterable[str]) -> ImageSpec | None:
         """The entry of this name, or else the one with a pattern that would give the image one of these paths."""
-        if name in self._written_out:
-            return self._written_out[name]
+        return self._written_out[name] if name in self._written_out else self.template(name, paths)
+
+    def template(self, name: str, paths: Iterable[str]) -> ImageSpec | None:
         wanted = set(map(_comparable, paths))
         for template in self._templates:
             if any(_comparable(pattern.replace(SLOT, name)) in wanted for pattern in _patterns(template)):

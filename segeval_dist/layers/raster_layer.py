@@ -62,9 +62,10 @@ class RasterLayer(Layer):
 
     def fill(self) -> Fill | None:
         raster = self.stored
+        if (census := raster.chunk_census) is None:
+            return None
         label = self.legend.label_of(raster.fill or 0, native_type(raster.dtype))
-        chunks = None if label is None else raster.stored_chunks()
-        return None if label is None or chunks is None else Fill(label, chunks)
+        return None if label is None else Fill(label, (census,))
 
     def cut(self, window: Window) -> Self:
         return replace(self, raster=self.raster.cut(self._covering(window)))

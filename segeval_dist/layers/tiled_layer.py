@@ -14,7 +14,7 @@ from segeval_dist.kernels.runs import decode
 from segeval_dist.kernels.scanline import HIGHEST, fill, run_crossings
 from segeval_dist.layers.layer import Chunking, Fill, Layer
 from segeval_dist.layers.raster_layer import RasterLayer
-from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader, StoredChunks
+from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader
 from segeval_dist.layers.stores.store import Store
 from segeval_dist.window import Window
 
@@ -96,10 +96,7 @@ class TiledLayer(Layer):
 
     def fill(self) -> Fill | None:
         fills = [found for tile in self.tiles.layers if (found := tile.fill())]
-        if not fills:
-            return None
-        layouts, *counts = zip(*(found.chunks for found in fills), strict=True)
-        return Fill(fills[0].label, StoredChunks(", ".join(sorted(set(layouts))), *map(sum, counts)))
+        return Fill(fills[0].label, tuple(census for found in fills for census in found.censuses)) if fills else None
 
     @property
     def chunking(self) -> Chunking | None:

@@ -15,7 +15,7 @@ from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.overlap import MIXED_SHIFT, count_overlap
 from segeval_dist.kernels.runs import Runs, codes_at
 from segeval_dist.kernels.strata import combine
-from segeval_dist.kernels.tables import sum_by_row
+from segeval_dist.kernels.tables import sum_by_key, sum_by_row
 from segeval_dist.measures.family import Needs, Tallier, Tally
 from segeval_dist.values import Json
 
@@ -57,9 +57,11 @@ class Overlap(Tally):
     def where(self, chosen: Array) -> Self:
         return replace(self, keys=self.keys[chosen], counts=self.counts[chosen])
 
-    @property
-    def right_pixels(self) -> int:
-        return int(self.counts[self.keys[:, DRAWN] == self.keys[:, PREDICTED], 0].sum())
+    def pixels_by_class(self, only_right: bool = False) -> dict[int, int]:
+        """By the expert's value."""
+        chosen = self.where(self.keys[:, DRAWN] == self.keys[:, PREDICTED]) if only_right else self
+        values, pixels = sum_by_key(chosen.keys[:, DRAWN].copy(), chosen.counts[:, 0].copy())
+        return dict(sorted(zip(values.tolist(), pixels.tolist(), strict=True)))
 
     def scored(self, rules: Rules) -> Self:
         """The table keeps the unclassified even where they are ignored, for `coverage`."""

@@ -29,7 +29,7 @@ def drafted(out: Path) -> Iterator[Path]:
     workshop = out.with_name(f".{out.name}.draft-{uuid.uuid4().hex}")
     try:
         _remove_killed_drafts(out)
-        with FileLock(workshop / "lock"):
+        with FileLock(workshop / f"{out.name}.lock"):
             yield workshop / out.name
             _give_name(workshop / out.name, out)
     except OSError as error:
@@ -40,7 +40,7 @@ def drafted(out: Path) -> Iterator[Path]:
 
 def _remove_killed_drafts(out: Path) -> None:
     """A command holds its draft's lock for as long as it lives."""
-    for lock in out.parent.glob(f".{glob.escape(out.name)}.draft-*/lock"):
+    for lock in out.parent.glob(f".{glob.escape(out.name)}.draft-*/*.lock"):
         with suppress(OSError):
             with FileLock(lock, timeout=0):
                 pass

@@ -1,6 +1,6 @@
 """What changed between two results."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from segeval_dist.measures import SCORES
@@ -68,7 +68,7 @@ def _kind(then: str | None, now: str | None) -> str:
     return "added" if then is None else "removed" if now is None else "changed"
 
 
-def summarise_changes(heading: str, found: Json) -> Summary:
+def summarise_changes(heading: str, found: Json, warnings: Sequence[str]) -> Summary:
     shown = [own for own in found["scores"] if _is_in_summary(own["score"]) or own["model"] is None]
     tables = [
         _score_table("Scores", "", [own for own in shown if not own["class"] and not own["image"]]),
@@ -80,7 +80,7 @@ def summarise_changes(heading: str, found: Json) -> Summary:
     is_cut = any(len(table.rows) > MOST_ROWS for table in tables) or len(shown) < len(found["scores"])
     verdicts = [f"No {noun} changed." for noun, key in (("score", "scores"), ("input", "inputs")) if not found[key]]
     tables = [table._replace(rows=table.rows[:MOST_ROWS]) for table in tables if table.rows]
-    return Summary(heading, verdicts, tables, ["--json gives every change."] * is_cut)
+    return Summary(heading, [*warnings, *verdicts], tables, ["--json gives every change."] * is_cut)
 
 
 def _is_in_summary(key: str) -> bool:

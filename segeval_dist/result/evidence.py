@@ -17,6 +17,7 @@ class Kind(StrEnum):
     IMAGE_FILES = "image_files"
     EXPERT_FILES = "expert_files"
     MODEL_FILES = "model_files"
+    MODEL_CHUNKS = "model_chunks"
     SONAR_FILES = "sonar_files"
     GATED_MODEL = "gated_model"
     LABELS = "labels"
@@ -34,6 +35,7 @@ _SENTENCES = {
     Kind.IMAGE_FILES: "All files are gone for {images}.",
     Kind.EXPERT_FILES: "The files of the expert '{expert}' are gone for {images}.",
     Kind.MODEL_FILES: "The maps of the model '{model}' are gone for {images}.",
+    Kind.MODEL_CHUNKS: "Chunks are gone from the maps of the model '{model}': {images}.",
     Kind.SONAR_FILES: "The sonar is gone for {images}.",
     Kind.GATED_MODEL: "The model '{model}' had a gate, and is no longer in the campaign.",
     Kind.LABELS: "The expert '{expert}' has lost labels: {images}.",
@@ -42,7 +44,7 @@ _SENTENCES = {
     Kind.IMAGE_TAKEN_OUT: "Taken out of the campaign file since run {run}: {images}.",
     Kind.EXPERT_TAKEN_OUT: "Taken out of the campaign file since run {run}: the expert '{expert}', for {images}.",
     Kind.MODEL_TAKEN_OUT: "Taken out of the campaign file since run {run}: the model '{model}'.",
-    Kind.GROWN: "There is more to score than in run {run} for {images}. `max_drop` does not hold that against a model.",
+    Kind.GROWN: "Not compared with run {run} by `max_drop`, as there is now much more to score: {images}.",
     Kind.RECHUNKED: "The labels of '{expert}' are stored in other chunks than in run {run}, for {images}.",
 }
 
@@ -77,7 +79,8 @@ def loss_sentences(document: Json) -> list[str]:
     return [
         "Evidence is lost: this run has less to go on than earlier ones had.",
         *_sentences(losses, None),
-        "It is no baseline. Restore the data, or accept the loss with `segeval reset-baseline`.",
+        "Restore the data, take what is gone out of the campaign file, or accept the loss with "
+        "`segeval reset-baseline`. Until then, no run becomes a baseline.",
     ]
 
 
@@ -86,7 +89,7 @@ def change_sentences(document: Json) -> Iterator[str]:
         return
     yield from _sentences(section["changed"], section["last_baseline"])
     if unreadable := section["unreadable_runs"]:
-        yield f"The evidence of {runs_text(unreadable)} can no longer be read, so a loss since then would not show."
+        yield f"The evidence of {runs_text(unreadable)} is not known in full, so a loss since then would not show."
 
 
 def runs_text(runs: Sequence[int]) -> str:

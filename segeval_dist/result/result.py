@@ -44,7 +44,9 @@ class Result:
 
         `maps` is `cog` or `zarr`, for maps that a GIS opens. A reader sees an old file or a new one, never a part.
         """
-        write_result(Path(folder), self._document, self._exhibits, None if maps is None else partial(self._draw, maps))
+        inputs = set() if self._source is None or isinstance(self._source, Exhibits) else self._source.input_paths()
+        draw_maps = None if maps is None else partial(self._draw, maps)
+        write_result(Path(folder), self._document, self._exhibits, inputs, draw_maps)
 
     def _draw(self, kind: str, folder: Path) -> None:
         if self._source is None or isinstance(self._source, Exhibits):

@@ -20,14 +20,15 @@ from segeval_dist.measures import FAMILIES, FAMILY_OF
 from segeval_dist.measures.family import Scope, Tally
 from segeval_dist.result.evidence import evidence_section
 from segeval_dist.result.gates import Baseline, Earlier, Target
-from segeval_dist.service.losses import EvidenceCheck, is_completed
+from segeval_dist.service.amounts import comparable_experts
+from segeval_dist.service.losses import EvidenceCheck
 from segeval_dist.values import Json
 
 # What reading a stored document raises if it is missing, damaged or of another format.
 _UNREADABLE = (KeyError, TypeError, ValueError, zlib.error)
 
-# By image: the experts whose tallies are compared.
-Shared = dict[str, tuple[str, ...]]
+# By image: the experts whose tallies are compared, each with its name in the earlier run.
+Shared = dict[str, dict[str, str]]
 
 
 class Subject(NamedTuple):
@@ -70,6 +71,8 @@ class Baselines:
         now = self._evidence
         if last is None or most is None:
             return evidence_section(None, [], [], unreadable), StoredEvidence(format=1, had=now, most=now)
+        if not last[1].has_amounts:
+            unreadable.append(last[0])
         check = EvidenceCheck(self._plan.written, now)
         section = evidence_section(last[0], check.losses(most), list(check.changes(last[1])), unreadable)
         return section, StoredEvidence(format=1, had=now, most=now.at_least(most))
@@ -92,11 +95,11 @@ class Baselines:
     def _comparisons(self) -> dict[Subject, list[Comparison]]:
         comparisons: dict[Subject, list[Comparison]] = defaultdict(list)
         subjects, level = self._gated(), set[Subject]()
-        for run, tallies, evidence in self._earlier(subjects):
+        for age, (run, tallies, evidence) in enumerate(self._earlier(subjects)):
             for subject in subjects:
                 if tallies.is_outdated_for(FAMILIES[subject.family]):
                     self._unreadable[subject].append(run)
-                elif shared := self._shared(subject, tallies, evidence):
+                elif shared := self._shared(subject, tallies, evidence, is_latest=age == 0):
                     # Where a campaign only grows, most runs are level with this one, and one of them says it all.
                     if self._is_level(subject, tallies, shared):
                         if subject in level:
@@ -129,11 +132,11 @@ class Baselines:
     def _evidence_of(self, run: Run) -> StoredEvidence:
         return StoredEvidence.model_validate(self._history.document(run.evidence))
 
-    def _shared(self, subject: Subject, tallies: StoredTallies, evidence: Evidence) -> Shared:
+    def _shared(self, subject: Subject, tallies: StoredTallies, evidence: Evidence, is_latest: bool) -> Shared:
         main_tallier = FAMILIES[subject.family].talliers[0].id
         then, now = (run.digests_of(subject.model, main_tallier) for run in (tallies, self._tallies))
         shared = {
-            image: _comparable_experts(subject.model, evidence.images[image], self._evidence.images[image])
+            image: _comparable(evidence.images[image], self._evidence.images[image], subject.model, is_latest)
             for image in sorted(then.keys() & now.keys())
         }
         return {image: experts for image, experts in shared.items() if experts}
@@ -162,7 +165,7 @@ class Baselines:
                 (image, expert): tally
                 for image, digest in images.items()
                 for expert, tally in by_digest[digest].items()
-                if expert in shared[image]
+                if expert in (shared[image] if run is self._tallies else shared[image].values())
             }
             for tallier, images in digests.items()
         }
@@ -186,16 +189,10 @@ def _digests(run: StoredTallies, subject: Subject, shared: Shared) -> dict[str, 
     return {tallier: {image: found[image] for image in shared if image in found} for tallier, found in kept.items()}
 
 
-def _comparable_experts(model: str | None, then: ImageEvidence, now: ImageEvidence) -> tuple[str, ...]:
-    """Those who labelled the image in both runs, unless it had much less to score then."""
-    earlier = then.experts_on_grid_of(now)
-    experts = tuple(
-        expert
-        for expert, labelling in now.experts.items()
-        if expert in earlier and not is_completed(earlier[expert], labelling, model)
-    )
+def _comparable(then: ImageEvidence, now: ImageEvidence, model: str | None, is_latest: bool) -> dict[str, str]:
+    experts = comparable_experts(then, now, model, is_latest)
     if model is not None:
         return experts
     # The experts' agreement is one tally, which names none of them, so all must be the same.
-    everyone = (earlier.keys() | now.experts.keys()) - {THE_SONAR}
-    return ("",) if everyone <= set(experts) else ()
+    everyone = {*then.names_in(now).values(), *now.experts} - {THE_SONAR}
+    return {"": ""} if everyone <= experts.keys() else {}

@@ -152,7 +152,9 @@ def run_campaign(
         reduced = reduce_mosaics(_whole(run), _whole(plan), _whole(regions), _whole(runner))
         result, exhibitor = Result(reduced.document, reduced.exhibits), reduced.exhibitor
         draw = None if maps is None else partial(draw_maps, _whole(exhibitor), _whole(runner), maps)
-        write = None if out is None else partial(write_result, Path(out), reduced.document, reduced.exhibits, draw)
+        write = None
+        if out is not None:
+            write = partial(write_result, Path(out), reduced.document, reduced.exhibits, plan.input_paths(), draw)
         try:
             publish(result, run.entry.campaign, write)
         except (InputError, RunError) as error:

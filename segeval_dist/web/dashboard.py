@@ -35,7 +35,8 @@ def campaign(
     trend = Trend.of(runs, score)
     older = runs[LISTED_RUNS - 1].id if len(runs) > LISTED_RUNS else None
     paging = {"runs": runs[:LISTED_RUNS], "before": before, "older": older}
-    return page("campaign.html", name=name, trend=trend, chart=trend_chart(), **paging)
+    is_retired = any(standing.is_retired and standing.name == name for standing in history.standings())
+    return page("campaign.html", name=name, is_retired=is_retired, trend=trend, chart=trend_chart(), **paging)
 
 
 @router.get("/runs/{number}")

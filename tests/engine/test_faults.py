@@ -18,7 +18,7 @@ import pytest
 import rasterio.shutil
 from distributed import Client
 
-from segeval_dist import InputError, RunError
+from segeval_dist import RunError
 from segeval_dist.engine import cluster
 from segeval_dist.history import Database, History
 from segeval_dist.layers.stores import s3
@@ -198,9 +198,12 @@ def test_a_full_disk(survey, tmp_path, command, options):
 def test_a_run_whose_outputs_fail_says_where_its_scores_are(survey, tmp_path, run, command, monkeypatch):
     monkeypatch.setattr("segeval_dist.service.flow.publish.retry_delay_seconds", 0)
     (tmp_path / "out/result.json").mkdir(parents=True)
-    with pytest.raises(InputError, match=r"would overwrite .* `segeval show 1`"):
-        run(survey.local, out=str(tmp_path / "out"))
+    assert_fails(command("run", survey.local, "--out", tmp_path / "out"), 2, "`segeval show 1`")
+    (tmp_path / "other/.segeval/lock").mkdir(parents=True)
+    with pytest.raises(RunError, match=r"could not be written .* `segeval show 2`"):
+        run(survey.local, out=str(tmp_path / "other"))
     survey.assert_exact(command("show", 1, "--json"))
+    assert [own["state"] for own in json.loads(command("history", "--json").stdout)] == ["failed"] * 2
 
 
 def test_a_disk_that_fills_as_gdal_closes_a_map(tmp_path):

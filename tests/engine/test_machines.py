@@ -70,7 +70,11 @@ def test_an_adaptive_cluster_grows():
     with LocalCluster(n_workers=0, threads_per_worker=1, **places, **options) as growing:
         growing.adapt(minimum=0, maximum=4, interval="200ms")
         with Client(growing, set_as_default=False) as client, cluster.connect(None, client) as runner:
-            assert any(len(growing.workers) > 2 for _ in run_each(runner, [nap] * 400))
+            for _ in run_each(runner, [nap] * 400):
+                if len(growing.workers) > 2:
+                    break
+            assert len(growing.workers) > 2
+            assert sum(len(worker.data) for worker in growing.workers.values()) < 50
 
 
 @pytest.mark.parametrize("place", [None, "/dev/shm"], ids=["a disk", "a folder in memory"])

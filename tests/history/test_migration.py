@@ -205,7 +205,7 @@ def test_a_baseline_that_cannot_be_compared_is_said_to_be_so(history, night, tmp
     jsonschema.validate(result, result_schema())
     said = " ".join(Result(result).summary.verdicts)
     assert "can no longer compare with run 1" in said and "The gate passed" not in said
-    assert ("evidence of run 1 can no longer be read" in said) == ("record" in fault)
+    assert ("evidence of run 1 is not known in full" in said) == ("record" in fault)
     assert "passed (a gate had no baseline)" in command("history", "--limit", 1).stdout
 
 
@@ -227,3 +227,18 @@ def test_a_retired_score_is_compared_and_shown(own_home, night, command, tmp_pat
             line.split()[:4] for line in command("diff", 1, later).stdout.splitlines()
         ]
     assert command("show", 1).returncode == 0
+
+
+def test_a_run_of_0_2_0_whose_amounts_are_unknown_is_said_to_be_so(history, night, tmp_path):
+    """As the migration leaves one that tallied only distances."""
+    night(campaign := write_lines(tmp_path, {"north": 0}, measures="distance"))
+    evidence = history.document(history.run(1).evidence)
+    expert = evidence["had"]["images"]["north"]["experts"]["a"]
+    del evidence["most"], expert["labelled"], expert["classified"]
+    Entry(history.database, 1, "bay").note(evidence=as_json(evidence))
+    assert ["not known in full" in str(Result(night(campaign))) for _ in range(2)] == [True, False]
+
+
+def test_a_folder_whose_name_is_not_utf_8_is_recorded(history, night, tmp_path):
+    campaign = write_lines(tmp_path / "caf\udce9", {"north": 0}, gates={"accuracy": {"max_drop": 0}})
+    assert [night(campaign)["gates"][0]["baseline"] is None for _ in range(2)] == [True, False]

@@ -48,6 +48,13 @@ def test_it_works_without_a_folder_to_write_to(fresh, tmp_path):
     assert [answers(fresh()), answers(fresh())] == [([2, 9], 0)] * 2
 
 
+def test_it_works_for_a_user_without_a_home(monkeypatch):
+    for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    assert answers(kernel(first_plus_size)) == ([2, 9], 0)
+
+
 def test_an_edited_kernel_changes_those_that_call_it(tmp_path):
     package = tmp_path / "segeval_dist"
     shutil.copytree(ROOT / "segeval_dist/kernels", package / "kernels", ignore=shutil.ignore_patterns("__pycache__"))

@@ -7,10 +7,11 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
-import rasterio
+import rasterio.shutil
 
 from segeval_dist import Campaign, InputError, RunError, evaluate
 from segeval_dist.prepare.output import drafted
@@ -59,7 +60,7 @@ def test_old_maps_do_not_stay_beside_a_new_result(first, second, tmp_path):
     assert set(contents(tmp_path)) == {*RESULT_FILES, "maps/notes.txt"} and list(notes.parent.iterdir()) == [notes]
 
 
-@pytest.mark.parametrize("name", ["scores.csv", "report.html", "maps/legend.csv", "maps/line/first/error.qml"])
+@pytest.mark.parametrize("name", ["scores.csv", "report.html", "maps/legend.csv"])
 @pytest.mark.parametrize("was_written", [False, True], ids=["a stranger", "an edited output"])
 def test_no_other_file_is_replaced(first, tmp_path, name, was_written):
     if was_written:
@@ -70,7 +71,16 @@ def test_no_other_file_is_replaced(first, tmp_path, name, was_written):
     before = contents(tmp_path)
     with pytest.raises(InputError, match=f"{name}: the outputs would overwrite"):
         first.write(tmp_path, "cog")
-    assert contents(tmp_path) == before
+    assert contents(tmp_path)[name] == before[name]
+    # Where only a map is in the way, the result is still written.
+    assert set(contents(tmp_path)) == ({name, *RESULT_FILES, *before} if name.startswith("maps") else set(before))
+
+
+def test_a_style_that_was_edited_stays_and_holds_nothing_up(first, tmp_path):
+    first.write(tmp_path, "cog")
+    (style := tmp_path / "maps/line/first/error.qml").write_text("mine")
+    result_of("first").write(tmp_path, "cog")
+    assert style.read_text() == "mine" and style.with_suffix(".tif").exists()
 
 
 def test_an_input_with_the_name_of_an_output_is_refused_before_any_scoring(tmp_path, command):
@@ -81,13 +91,15 @@ def test_an_input_with_the_name_of_an_output_is_refused_before_any_scoring(tmp_p
 
 def test_an_earlier_output_that_is_now_an_input_is_kept(tmp_path):
     layers = {
-        "predictions": {"m": geotiff(tmp_path / "m.tif", halves(50))},
+        "predictions": dict.fromkeys("mn", geotiff(tmp_path / "m.tif", halves(50))),
         "experts": {"e": geotiff(tmp_path / "e.tif", halves(40))},
     }
     evaluate(Campaign(images={"line": layers})).write(tmp_path / "out", "cog")
     zones = tmp_path / "out/maps/line/m/agreement-e.tif"
-    with pytest.raises(InputError, match=r"agreement-e\.tif: this is an input"):
-        evaluate(Campaign(images={"line": layers | {"zones": zones}})).write(tmp_path / "out")
+    rasterio.shutil.copy(zones, tmp_path / "zones.vrt", driver="VRT")
+    for path in (zones, tmp_path / "out/maps/line/*/agreement-e.tif", tmp_path / "zones.vrt"):
+        with pytest.raises(InputError, match=r"agreement-e\.tif: this is an input"):
+            evaluate(Campaign(images={"line": layers | {"zones": path}})).write(tmp_path / "out")
     assert rasterio.open(zones).shape == (100, 100)
 
 
@@ -99,9 +111,14 @@ def test_a_folder_as_0_2_0_left_it_is_its_own(first, second, tmp_path):
     (outside := tmp_path.parent / "outside").write_text("mine")
     (tmp_path / f"maps/.draft-{'0' * 32}/line").mkdir(parents=True)
     (tmp_path / f".result.json.{'0' * 32}").touch()
+    for edited in ("scores.csv", "maps/legend.csv"):
+        os.utime(tmp_path / edited, (time.time() + 60,) * 2)
+    with pytest.raises(InputError, match=r"scores\.csv: the outputs would overwrite"):
+        second.write(tmp_path)
+    (tmp_path / "scores.csv").unlink()
     second.write(tmp_path)
-    assert set(contents(tmp_path)) == {*RESULT_FILES, "maps/places.gpkg"} and outside.exists()
-    assert models_in(tmp_path) == {"second"} and names_in(tmp_path / "maps") == ["places.gpkg"]
+    assert set(contents(tmp_path)) == {*RESULT_FILES, "maps/places.gpkg", "maps/legend.csv"} and outside.exists()
+    assert models_in(tmp_path) == {"second"} and names_in(tmp_path / "maps") == ["legend.csv", "places.gpkg"]
 
 
 def test_two_runs_at_once_do_not_mix(first, second, tmp_path):
@@ -173,7 +190,7 @@ def test_a_new_folder_takes_the_place_of_an_empty_one_as_windows_allows(tmp_path
 
 
 def test_of_two_commands_with_one_new_folder_neither_loses_its_work(tmp_path):
-    (killed := tmp_path / ".out.draft-0/lock").parent.mkdir()
+    (killed := tmp_path / ".out.draft-0/out.lock").parent.mkdir()
     killed.touch()
     with pytest.raises(RunError, match="The work is kept as"), drafted(tmp_path / "out") as slow:
         (slow / "slow").mkdir(parents=True)

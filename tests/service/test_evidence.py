@@ -100,12 +100,11 @@ def test_of_three_nights_only_the_half_copied_one_fails(history, run, command, t
     third = run(campaign)
     assert [night["gates"][0]["value"] for night in (first, second, third)] == [0.75, 1, 0.75]
     assert [own.state for own in history.runs()] == ["passed", "gate_failed", "passed"]
-    assert lost(second) == [("labels", "line", "anna", 0.5)] and third["gates"][0]["baseline"]["run"] == 1
+    assert lost(second)[-1] == ("labels", "line", "anna", 0.5) and third["gates"][0]["baseline"]["run"] == 1
     jsonschema.validate(second, result_schema())
-    assert Result(second).summary.verdicts[:2] == [
-        "Evidence is lost: this run has less to go on than earlier ones had.",
-        "The expert 'anna' has lost labels: 50% in line.",
-    ]
+    assert Result(second).summary.verdicts[0].startswith("Evidence is lost")
+    assert "The expert 'anna' has lost labels: 50% in line." in Result(second).summary.verdicts[1:3]
+    assert "Run 2 had lost evidence" in command("diff", 1, 2).stdout
     report = (tmp_path / "out/report.html").read_text()
     assert report.index("has lost labels: 50% in line") < report.index("<h2>Verdict")
     assert "lost labels" in history.run(2).error and "gate failed (evidence lost)" in command("history").stdout
@@ -180,8 +179,10 @@ def test_a_line_that_arrives_half_copied_is_no_drop_once_whole(survey, night, ha
         survey.save(layer, "new", pixels)
     result = night(campaign)
     assert passed(result) and changed(result) == [("grown", "new")]
-    survey.save("cnn", "new", flipped(np.s_[20:32]))
-    assert night(campaign)["gates"][0]["baseline"]["run"] == 3
+    survey.save("cnn", "new", flipped(np.s_[18:40]))
+    assert night(campaign)["gates"][0]["baseline"] == pytest.approx(
+        {"run": 3, "images": 3, "then": 11 / 12, "now": 49 / 60, "drop": 0.1}
+    )
 
 
 def test_a_half_copied_store_whose_fill_is_a_class_is_no_baseline_for_the_whole(night, tmp_path):
@@ -204,6 +205,76 @@ def test_new_labels_do_not_hide_a_ruined_model(survey, night):
     assert night(survey.campaign())["gates"][0]["baseline"]["drop"] > 0.2
 
 
+def test_new_labels_do_not_hide_the_loss_of_a_rare_class(survey, night):
+    rare = np.full((40, 40), 2, np.uint8)
+    rare[20:22, :2] = 1
+    campaign = survey.campaign(gates={"iou": {"max_drop": 0.1}})
+    for labels, predicted in ((blanked(np.s_[:5], rare), rare), (rare, rare * 0 + 2)):
+        survey.save("anna", "north", labels)
+        survey.save("cnn", "north", predicted)
+        result = night(campaign)
+    assert result["gates"][0]["baseline"]["images"] == 2 and result["gates"][0]["baseline"]["drop"] > 0
+
+
+def test_a_new_chunk_of_labels_does_not_hide_a_ruined_model(night, tmp_path):
+    campaign, labels = zarr_campaign(tmp_path, {0: "rock", 1: "sand"}), TRUTH - 1
+    for predicted in (labels.copy(), 1 - labels):
+        write_zarr(tmp_path / "anna.zarr", labels, (10, 10), fill_value=0)
+        write_zarr(tmp_path / "cnn.zarr", predicted)
+        result, labels[0, 0] = night(campaign), 1
+    assert result["gates"][0]["baseline"]["drop"] > 0.9
+
+
+def test_chunks_that_leave_a_map_are_a_loss_but_a_better_model_may_store_fewer(night, tmp_path):
+    campaign, labels = zarr_campaign(tmp_path, {0: "rock", 1: "sand"}), blanked(np.s_[20:], TRUTH - 1)
+    write_zarr(tmp_path / "anna.zarr", labels, fill_value=0)
+    write_zarr(tmp_path / "cnn.zarr", TRUTH - 1, (10, 20), fill_value=0)
+    shutil.copytree(tmp_path / "cnn.zarr", tmp_path / "whole")
+    results = []
+    for _ in range(2):
+        lose_southern_chunks(tmp_path / "cnn.zarr")
+        results.append(night(campaign))
+        shutil.copytree(tmp_path / "whole", tmp_path / "cnn.zarr", dirs_exist_ok=True)
+        results.append(night(campaign))
+    assert [passed(result) for result in results] == [True, True, False, True]
+    assert lost(results[2]) == [("model_chunks", "line", "cnn", 0.5)]
+    for predicted, is_good in ((labels, True), (TRUTH - 1, False)):
+        write_zarr(tmp_path / "cnn.zarr", predicted, (10, 20), fill_value=0)
+        assert (passed(result := night(campaign)), lost(result)) == (is_good, [])
+    write_zarr(tmp_path / "cnn.zarr", labels * 0, (10, 20), fill_value=0)
+    assert lost(night(campaign)) == []
+
+
+@pytest.mark.parametrize("loss", ["inner chunks", "all of a class", "a new format"])
+def test_other_ways_to_lose_labels_to_the_fill_value(night, tmp_path, loss):
+    campaign, labels = zarr_campaign(tmp_path, {0: "rock", 1: "sand"}), TRUTH - 1
+    write_zarr(tmp_path / "cnn.zarr", labels)
+    layout = {"shards": (40, 40)} if loss == "inner chunks" else {"config": {"write_empty_chunks": True}}
+    write_zarr(tmp_path / "anna.zarr", labels, (10, 20), fill_value=255 if loss == "a new format" else 0, **layout)
+    night(campaign)
+    first_row = 0 if loss == "all of a class" else 20
+    write_zarr(tmp_path / "anna.zarr", blanked(np.s_[first_row:], labels), (10, 20), fill_value=0, **layout)
+    assert lost(night(campaign)) == [("labels", "line", "anna", 1 - first_row / 40)]
+
+
+def test_a_renamed_expert_is_known_by_the_files(survey, night):
+    night(survey.campaign())
+    survey.save("cnn", "south", flipped(np.s_[:4]))
+    result = night(survey.campaign(experts=["anna_berg"]))
+    assert changed(result) == [] and result["gates"][0]["baseline"]["drop"] == pytest.approx(0.05)
+    survey.save("anna", "north", blanked(np.s_[:10]))
+    assert lost(night(survey.campaign(experts=["anna_berg"]))) == [("labels", "north", "anna_berg", 0.25)]
+
+
+def test_lines_that_a_move_left_behind_are_missed(survey, night):
+    night(campaign := survey.campaign())
+    (survey.folder / "new").mkdir()
+    for layer in ("cnn", "anna"):
+        survey.save(f"new/{layer}", "north", TRUTH)
+    campaign.write_text(campaign.read_text().replace("path: ", "path: new/"))
+    assert lost(night(campaign)) == [("image_files", "south")]
+
+
 def test_a_rechunked_store_passes_unless_it_has_lost_labels_too(night, tmp_path):
     campaign, labels = zarr_campaign(tmp_path, {0: "rock", 1: "sand"}), TRUTH - 1
     write_zarr(tmp_path / "cnn.zarr", labels)
@@ -213,6 +284,11 @@ def test_a_rechunked_store_passes_unless_it_has_lost_labels_too(night, tmp_path)
         results.append(night(campaign))
     assert all(map(passed, results)) and changed(results[-1]) == [("rechunked", "line", "anna")]
     assert results[-1]["gates"][0]["baseline"] is not None
+    labels[0, 15] = 0
+    for keeps_empty, pixels in ((True, TRUTH - 1), (False, TRUTH - 1), (False, labels)):
+        write_zarr(tmp_path / "anna.zarr", pixels, (10, 5), fill_value=0, config={"write_empty_chunks": keeps_empty})
+        assert passed(night(campaign))
+    labels = TRUTH - 1
     write_zarr(tmp_path / "anna.zarr", labels, (10, 20), fill_value=0)
     lose_southern_chunks(tmp_path / "anna.zarr")
     assert lost(night(campaign)) == [("labels", "line", "anna", 0.5)]
@@ -223,7 +299,7 @@ def test_what_the_user_takes_out_is_reported_once_and_hides_no_drop(survey, nigh
     # Against the strict expert alone the model scores far less than before, though it is no worse.
     result = night(survey.campaign(experts=["strict"], written_out={"south": {}}))
     assert passed(result) and result["gates"][0]["baseline"]["drop"] == 0
-    assert ("expert_taken_out", "north", "anna") in changed(result)
+    assert changed(result) == [("expert_taken_out", "north", "anna"), ("image_taken_out", "south")]
     survey.save("cnn", "north", flipped(np.s_[20:22]))
     result = night(survey.campaign(experts=["strict"], written_out={"south": {}}))
     assert not passed(result) and lost(result) == changed(result) == []
@@ -301,7 +377,7 @@ def test_evaluate_says_how_much_is_labelled_and_which_chunks_are_absent(tmp_path
     write_zarr(tmp_path / "anna.zarr", TRUTH - 1, (5, 15), shards=(10, 30), fill_value=0)
     lose_southern_chunks(tmp_path / "anna.zarr")
     notes = evaluate(zarr_campaign(tmp_path, {0: "rock", 1: "sand"})).summary.notes
-    assert "Chunks of anna that are not stored, and so count as rock: 4 of 8 in line." in notes
+    assert "Chunks of anna that are not stored, and so count as rock: 12 of 24 in line." in notes
     write_zarr(tmp_path / "cnn.zarr", TRUTH)
     write_zarr(tmp_path / "anna.zarr", blanked(np.s_[10:]), fill_value=0)
     notes = evaluate(zarr_campaign(tmp_path, {1: "rock", 2: "sand"}), block=32).summary.notes
@@ -367,3 +443,18 @@ def test_a_campaign_that_is_spoilt_at_random_passes_exactly_while_nothing_is_los
             most = {key: max(amount, most.get(key, 0)) for key, amount in now.items()}
         spoil()
         spoil()
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEGEVAL_TEST_EXAMPLES", 60)) // 30))
+def test_a_store_that_loses_chunks_at_random_passes_exactly_while_it_has_95_percent(night, tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    labels, campaign = rng.integers(2, size=(50, 47), dtype=np.uint8), zarr_campaign(tmp_path, {0: "rock", 1: "sand"})
+    campaign.write_text(campaign.read_text().replace("max_drop: 0.01", "min: 0"))
+    write_zarr(tmp_path / "cnn.zarr", labels)
+    is_stored = np.ones(labels.shape, bool)
+    for _ in range(12):
+        write_zarr(tmp_path / "anna.zarr", labels * is_stored, (8, 8), fill_value=0)
+        assert passed(night(campaign)) == (is_stored.mean() >= 0.95)
+        top, left = 8 * rng.integers([7, 6])
+        is_stored[top : top + 8, left : left + 8] = False
+        is_stored |= rng.random() < 0.2

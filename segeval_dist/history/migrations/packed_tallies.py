@@ -169,7 +169,9 @@ def _images(campaign: Json, inputs: Json) -> Json:
     for name, facts in inputs.items():
         for layer in facts["layers"]:
             if layer["role"] == "expert":
-                images[name]["experts"][layer["name"]] = {"is_points": layer["placement"] == "points"}
+                spec = campaign["images"][name]["experts"][layer["name"]]
+                source = "\n".join(spec[key] for key in ("path", "layer", "field") if spec.get(key))
+                images[name]["experts"][layer["name"]] = {"source": source, "is_points": layer["placement"] == "points"}
             elif layer["role"] == "sonar":
                 images[name]["experts"][""] = {}
         if "transform" in facts:
@@ -184,11 +186,12 @@ def _counts(tally: Json) -> Json:
     if "keys" not in tally or tally["overflowed"]:
         return {}
     drawn, predicted, pixels = tally["keys"][:, 0], tally["keys"][:, 1], tally["counts"][:, 0]
-    by_class = Counter[int]()
-    for value, count in zip(drawn.tolist(), pixels.tolist(), strict=True):
+    by_class, right = Counter[int](), Counter[int]()
+    for value, answer, count in zip(drawn.tolist(), predicted.tolist(), pixels.tolist(), strict=True):
         by_class[value] += count
-    classified, right = (int(pixels[chosen].sum()) for chosen in (predicted != _NO_CLASS, predicted == drawn))
-    return {"by_class": by_class, "classified": classified, "right": right}
+        if answer == value:
+            right[value] += count
+    return {"by_class": by_class, "classified": int(pixels[predicted != _NO_CLASS].sum()), "right": right}
 
 
 def _add_amounts(experts: Json, model: str, tallier: str, counts_by_expert: Json, sums: Json) -> None:
@@ -197,10 +200,11 @@ def _add_amounts(experts: Json, model: str, tallier: str, counts_by_expert: Json
             continue
         amounts = experts[expert]
         if tallier == "overlap":
+            names = sums["classes"] if sums["rules"]["classes"] else {value: str(value) for value in counts["by_class"]}
             amounts["labelled"] = labelled = counts["by_class"].total()
-            amounts["unfilled"] = {name: labelled - counts["by_class"][code] for code, name in sums["classes"].items()}
+            amounts["unfilled"] = {names[value]: labelled - pixels for value, pixels in counts["by_class"].items()}
             amounts.setdefault("classified", {})[model] = counts["classified"]
-            amounts.setdefault("right", {})[model] = counts["right"]
+            amounts.setdefault("right", {})[model] = {names[value]: pixels for value, pixels in counts["right"].items()}
         elif sums["rules"]["ignore_unclassified"]:
             amounts.setdefault("classified", {})[model] = counts["scored"]
         else:

@@ -128,7 +128,7 @@ def open_gdal(request: Request) -> GdalRaster:
             is_picture=driver == "PNG" or georef is None,
             files=files,
             version=version,
-            mosaic_of=tuple(sorted(files.sources)) if len(files.sources) > 1 else (),
+            mosaic_of=tuple(sorted(files.sources)),
             indexes=indexes,
             **_appearance(driver, int(structure.get("NBITS", 8)), palette),
             **_absence(dataset, first, palette, spec),

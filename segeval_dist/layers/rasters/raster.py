@@ -14,6 +14,7 @@ from segeval_dist.errors import InputError
 from segeval_dist.kernels.jit import Array
 from segeval_dist.kernels.runs import Runs, encode, masked
 from segeval_dist.layers.geo import Georef
+from segeval_dist.layers.rasters.stored_chunks import StoredChunks
 from segeval_dist.window import Shape, Window
 
 MOST_CHUNK_BYTES = 2 << 30
@@ -69,15 +70,6 @@ class Packing(NamedTuple):
         return self.is_stated or any(scale != 1 for scale in self.scales) or any(self.offsets)
 
 
-class StoredChunks(NamedTuple):
-    """How much of an array is in files. The rest reads as its fill value, whether it was left out or lost."""
-
-    layout: str  # the shapes of the array and of a file. Only arrays that are laid out alike can be compared
-    stored: int
-    absent: int
-    stored_area: int  # in the array's own pixels
-
-
 _NOT_PACKED = Packing()
 
 # The name that a file gives to each of its values.
@@ -105,7 +97,7 @@ class Raster(ABC):
     packing: Packing = _NOT_PACKED  # which `packing.unpack` has yet to apply
     value_names: tuple[ValueNames, ...] = ()  # an attribute table may have several columns of them
     band_names: tuple[str, ...] = ()
-    mosaic_of: tuple[str, ...] = ()  # the files that a VRT joins, if there are several
+    mosaic_of: tuple[str, ...] = ()  # the files that a VRT reads
 
     @abstractmethod
     def reader(self, window: Window, stack: ExitStack) -> Reader:
@@ -137,8 +129,9 @@ class Raster(ABC):
         """Whether it is known without reading that the window holds only the fill value."""
         return False
 
-    def stored_chunks(self) -> StoredChunks | None:
-        """None unless it is made of chunks that may be absent."""
+    @property
+    def chunk_census(self) -> Callable[[], StoredChunks] | None:
+        """What counts its chunks, if it is made of chunks that may be absent."""
         return None
 
     def stored_value(self, value: int | float) -> int | float:
@@ -179,8 +172,9 @@ class Derived(Raster):
     def confirm(self) -> None:
         self.source.confirm()
 
-    def stored_chunks(self) -> StoredChunks | None:
-        return self.source.stored_chunks()
+    @property
+    def chunk_census(self) -> Callable[[], StoredChunks] | None:
+        return self.source.chunk_census
 
     def stored_value(self, value: int | float) -> int | float:
         return self.source.stored_value(value)

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import product
@@ -32,6 +32,10 @@ class Sharding(NamedTuple):
     index_decoder: Decoder
     index_size: int
     index_first: bool
+
+    def index_span(self, shard: Stored) -> Span:
+        start = 0 if self.index_first else shard.size - self.index_size
+        return Span(shard, start, start + self.index_size)
 
 
 @dataclass(frozen=True)
@@ -64,11 +68,20 @@ class Chunks:
         if changed := {(file.key, file.version) for file in then} ^ {(file.key, file.version) for file in now}:
             raise self.store.changed(min(changed)[0])
 
-    @property
-    def file_shape(self) -> Index:
-        """Of the part of the array that one file holds: a chunk, or a shard."""
-        counts = self.sharding.chunks if self.sharding else (1,) * len(self.decoder.shape)
-        return tuple(size * count for size, count in zip(self.decoder.shape, counts, strict=True))
+    def written(self) -> Array:
+        """The index of each chunk that is stored, as a row. For shards, that takes reading their indexes."""
+        axes = len(self.decoder.shape)
+        if self.sharding is None:
+            return np.array(list(self.files), np.int64).reshape(-1, axes)
+        files = {at: file for at, file in self.files.items() if file.size >= self.sharding.index_size}
+        contents = self.store.read([self.sharding.index_span(file) for file in files.values()])
+        found = [np.empty((0, axes), np.int64)]
+        for at, content in zip(files, contents, strict=True):
+            # A damaged shard is reported if it is read, which a map's need not be.
+            with suppress(ValueError, RuntimeError):
+                sizes = self.sharding.index_decoder.decode(content, False)[..., 1]
+                found.append(np.argwhere(sizes != _ABSENT) + np.multiply(at, self.sharding.chunks))
+        return np.concatenate(found)
 
     def file_of(self, chunk: Index) -> Index:
         if self.sharding is None:
@@ -112,8 +125,7 @@ class Chunks:
         for file in by_file:
             if file.size < sharding.index_size:
                 raise self._damaged(file, f"it has only {file.size} bytes")
-            start = 0 if sharding.index_first else file.size - sharding.index_size
-            spans.append(Span(file, start, start + sharding.index_size))
+            spans.append(sharding.index_span(file))
         for (file, chunks), content in zip(by_file.items(), self.store.read(spans), strict=True):
             try:
                 index = sharding.index_decoder.decode(content, False)

@@ -1,7 +1,9 @@
 """One plane of a Zarr array as a raster."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Any, Self
@@ -11,7 +13,8 @@ import numpy as np
 from segeval_dist.errors import shape_text
 from segeval_dist.kernels.jit import Array
 from segeval_dist.layers.rasters.planes import Plane
-from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader, StoredChunks, scratch
+from segeval_dist.layers.rasters.raster import Pixels, Raster, Reader, scratch
+from segeval_dist.layers.rasters.stored_chunks import StoredChunks, sample_of
 from segeval_dist.layers.rasters.zarr_chunks import Chunks, Index
 from segeval_dist.window import Window
 
@@ -36,16 +39,25 @@ class ZarrRaster(Raster):
     def is_unwritten(self, window: Window) -> bool:
         return not self._files(window)
 
-    def stored_chunks(self) -> StoredChunks:
-        sides, axes = self.stored.file_shape, [self.plane.rows, self.plane.columns]
+    @property
+    def chunk_census(self) -> Callable[[], StoredChunks]:
+        return lambda: self._stored_chunks
+
+    @cached_property
+    def _stored_chunks(self) -> StoredChunks:
+        sides, chunks = self.stored.decoder.shape, self.stored.written()
         wanted = _touched(self.plane.slices(Window.of(self.shape)), sides)
-        files = np.array(list(self.stored.files), np.int64).reshape(-1, len(sides))
-        is_wanted = (files >= [along.start for along in wanted]) & (files < [along.stop for along in wanted])
-        files = files[is_wanted.all(axis=1)]
-        # The last row and column of files reach beyond the array.
-        shapes = np.minimum(np.array(self.plane.shape) - files * sides, sides)[:, axes]
-        layout = f"{shape_text(self.shape)} in {shape_text(sides)}"
-        return StoredChunks(layout, len(files), prod(map(len, wanted)) - len(files), int(shapes.prod(axis=1).sum()))
+        is_wanted = (chunks >= [along.start for along in wanted]) & (chunks < [along.stop for along in wanted])
+        chunks = chunks[is_wanted.all(axis=1)]
+        # The last row and column of chunks reach beyond the array.
+        shapes = np.minimum(np.array(self.plane.shape) - chunks * sides, sides)
+        return StoredChunks(
+            layout=f"{shape_text(self.shape)} in {shape_text(sides)}",
+            stored=len(chunks),
+            absent=prod(map(len, wanted)) - len(chunks),
+            stored_area=int((shapes[:, self.plane.rows] * shapes[:, self.plane.columns]).sum()),
+            sample=sample_of(self.stored.files.values()),
+        )
 
     def reader(self, window: Window, stack: ExitStack) -> Reader:
         fill = np.array(self.fill or 0, self.dtype)

@@ -47,7 +47,9 @@ def check_folder(folder: Path) -> None:
         refuse_foreign(folder, RESULT_FILES, own_files(folder, RESULT_FILES))
 
 
-def write_result(folder: Path, document: Json, exhibits: Exhibits, draw_maps: DrawMaps | None) -> None:
+def write_result(
+    folder: Path, document: Json, exhibits: Exhibits, inputs: set[str], draw_maps: DrawMaps | None
+) -> None:
     """`draw_maps` fills the folder that it is given. If it fails, the other files are still written."""
     files: dict[str, str | bytes] = {
         "result.json": json.dumps(document, allow_nan=False),
@@ -55,7 +57,7 @@ def write_result(folder: Path, document: Json, exhibits: Exhibits, draw_maps: Dr
         "report.html": report_file(document, exhibits),
         **table_files(document),
     }
-    inputs = {layer["path"] for image in document["run"]["inputs"].values() for layer in image["layers"]}
+    inputs = inputs | {layer["path"] for image in document["run"]["inputs"].values() for layer in image["layers"]}
     failure = None
     try:
         with _drafting(folder) as draft:
@@ -63,6 +65,7 @@ def write_result(folder: Path, document: Json, exhibits: Exhibits, draw_maps: Dr
             try:
                 if draw_maps is not None:
                     draw_maps(draft / "new" / MAPS)
+                    _fit_maps(folder, draft / "new")
             except (SegevalError, OSError) as error:
                 shutil.rmtree(draft / "new" / MAPS, ignore_errors=True)
                 failure = error
@@ -95,11 +98,23 @@ def _drafts_of_0_2_0(folder: Path) -> list[Path]:
     return [path for path in (*folder.glob(".*"), *folder.glob(f"{MAPS}/.*")) if _DRAFT_OF_0_2_0.fullmatch(path.name)]
 
 
+def _files_in(folder: Path) -> dict[str, Path]:
+    return {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+
+
+def _fit_maps(folder: Path, drafted: Path) -> None:
+    """People relabel the places and restyle the maps, and what they have edited stays as it is."""
+    own = own_files(folder)
+    for name, path in _files_in(drafted).items():
+        if name == f"{MAPS}/{PLACES}":
+            path.rename(drafted / _name_for_places(folder, own))
+        elif name.endswith(".qml") and name not in own and (folder / name).exists():
+            path.unlink()
+    refuse_foreign(folder, [name for name in _files_in(drafted) if name not in RESULT_FILES], own)
+
+
 def _put_in_place(folder: Path, draft: Path, inputs: Collection[str]) -> None:
-    paths = (path for path in (draft / "new").rglob("*") if path.is_file())
-    new, old = {path.relative_to(draft / "new").as_posix(): path for path in paths}, own_files(folder)
-    if (places := f"{MAPS}/{PLACES}") in new:
-        new[_name_for_places(folder, old)] = new.pop(places)
+    new, old = _files_in(draft / "new"), own_files(folder)
     written = {name: [file_digest(path)] for name, path in new.items()}
     kept: Record = {}
     if old.get("result.json") == written["result.json"] and not any(name.startswith(f"{MAPS}/") for name in new):
@@ -115,7 +130,6 @@ def _put_in_place(folder: Path, draft: Path, inputs: Collection[str]) -> None:
 
 
 def _name_for_places(folder: Path, own: Record) -> str:
-    """Experts relabel places in that file, so one that they have edited is left as it is."""
     names = (f"{MAPS}/{PLACES}" if number == 1 else f"{MAPS}/places-{number}.gpkg" for number in count(1))
     return next(name for name in names if name in own or not (folder / name).exists())
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterable
+from math import inf
 from pathlib import Path
 
 from segeval_dist.errors import InputError
@@ -10,6 +11,8 @@ from segeval_dist.result.files import write_files
 
 STATE, MAPS = ".segeval", "maps"
 _RECORD = "written.json"
+# The files of one run, or of one copy of its folder, are this close in time.
+_WRITING_SECONDS = 2
 _MAP_RECORD_OF_0_2_0 = f"{MAPS}/.written.json"
 
 # What each output holds. These tell those of a folder that has no record: one
@@ -78,12 +81,24 @@ def _recognised(folder: Path) -> Record:
     signed = [
         name for name, sign in _SIGNS.items() if (folder / name).is_file() and sign in (folder / name).read_bytes()
     ]
-    record = {name: [file_digest(folder / name)] for name in signed} if "result.json" in signed else {}
+    # Nobody edits the Parquet tables, which are written last.
+    last = [folder / name for name in signed if name.endswith(".parquet")]
+    unedited = [name for name in signed if not _is_newer(folder / name, last)]
+    record = {name: [file_digest(folder / name)] for name in unedited} if "result.json" in signed else {}
     try:
         maps: dict[str, str | None] = json.loads((folder / _MAP_RECORD_OF_0_2_0).read_bytes())
     except FileNotFoundError, NotADirectoryError, ValueError:
         return record
     # It has a digest only for a file that people are meant to edit.
     listed = {f"{MAPS}/{name}": digest for name, digest in maps.items()} | {_MAP_RECORD_OF_0_2_0: None}
-    present = {name: digest for name, digest in listed.items() if _stays_inside(name) and (folder / name).is_file()}
-    return record | {name: [digest or file_digest(folder / name)] for name, digest in present.items()}
+    for name, digest in listed.items():
+        if _stays_inside(name) and (path := folder / name).is_file():
+            is_edited = digest is None and _is_newer(path, [folder / _MAP_RECORD_OF_0_2_0])
+            record[name] = [] if is_edited else [digest or file_digest(path)]
+    return record
+
+
+def _is_newer(path: Path, others: list[Path]) -> bool:
+    """Without a digest, only its time tells that a file was edited."""
+    last = max((other.stat().st_mtime for other in others), default=inf)
+    return path.stat().st_mtime > last + _WRITING_SECONDS
