@@ -146,8 +146,19 @@ class Evidence(BaseModel):
 class StoredEvidence(BaseModel):
     format: Literal[1]
     had: Evidence
-    # The most that it or an earlier baseline had, so that the next run need not read them all. 0.2.0 did not keep it.
+    # The most that it or an earlier baseline had, so that the next run need not read them all. It leaves out the
+    # images of which this run had the most. 0.2.0 did not keep it.
     most: Evidence | None = None
+
+    @classmethod
+    def of(cls, had: Evidence, most: Evidence) -> StoredEvidence:
+        images = {name: image for name, image in most.images.items() if image != had.images.get(name)}
+        return cls(format=1, had=had, most=most.model_copy(update={"images": images}))
+
+    def most_known(self) -> Evidence:
+        if self.most is None:
+            return self.had
+        return self.most.model_copy(update={"images": self.had.images | self.most.images})
 
 
 def _largest(first: Mapping[str, float], second: Mapping[str, float]) -> dict[str, float]:

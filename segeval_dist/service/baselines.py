@@ -12,7 +12,7 @@ from math import inf
 from typing import NamedTuple
 
 from segeval_dist.engine.plan import Plan
-from segeval_dist.history import History, Run
+from segeval_dist.history import History
 from segeval_dist.history.evidence import THE_SONAR, Evidence, ImageEvidence, StoredEvidence
 from segeval_dist.history.tallies import StoredTallies, read_tallies
 from segeval_dist.history.writing import as_json, digest_of
@@ -52,6 +52,7 @@ class Baselines:
         self._runs = history.baselines(name)
         self._unreadable: dict[Subject, list[int]] = defaultdict(list)
         self._held: dict[tuple[Subject, bool], dict[str, dict[str, Tally]]] = {}
+        self._last_experts: dict[tuple[str, str | None, bool], tuple[Json, dict[str, str]]] = {}
         self._sections_now: dict[tuple[Subject, str], Json] = {}
 
     def check_evidence(self) -> tuple[Json, StoredEvidence]:
@@ -60,22 +61,22 @@ class Baselines:
         most, unreadable = None, []
         for run in self._runs:
             try:
-                stored = self._evidence_of(run)
+                stored = StoredEvidence.model_validate(self._history.document(run.evidence))
             except _UNREADABLE:
                 unreadable.append(run.id)
                 continue
-            last, earlier = last or (run.id, stored.had), stored.most or stored.had
+            last, earlier = last or (run.id, stored.had), stored.most_known()
             most = earlier if most is None else most.at_least(earlier)
             if stored.most:
                 break
         now = self._evidence
         if last is None or most is None:
-            return evidence_section(None, [], [], unreadable), StoredEvidence(format=1, had=now, most=now)
+            return evidence_section(None, [], [], unreadable), StoredEvidence.of(now, most=now)
         if not last[1].has_amounts:
             unreadable.append(last[0])
         check = EvidenceCheck(self._plan.written, now)
         section = evidence_section(last[0], check.losses(most), list(check.changes(last[1])), unreadable)
-        return section, StoredEvidence(format=1, had=now, most=now.at_least(most))
+        return section, StoredEvidence.of(now, most=now.at_least(most))
 
     def of(self, target: Target) -> Earlier:
         """The earlier run that this one is farthest behind, so that no image's slide is hidden by another's."""
@@ -117,29 +118,34 @@ class Baselines:
                 subjects += [Subject(model, family.name) for model in models]
         return list(dict.fromkeys(subjects))
 
-    def _earlier(self, subjects: list[Subject]) -> Iterator[tuple[int, StoredTallies, Evidence]]:
-        """Of runs with the very same tallies and evidence, the first."""
+    def _earlier(self, subjects: list[Subject]) -> Iterator[tuple[int, StoredTallies, Json]]:
+        """With the stored evidence of each image. Of runs with the very same tallies and evidence, the first."""
         for run in {(run.sums, run.evidence): run for run in self._runs}.values():
             try:
                 tallies = StoredTallies.model_validate(self._history.document(run.sums))
-                evidence = self._evidence_of(run).had
+                evidence = self._history.document(run.evidence)["had"]["images"]
             except _UNREADABLE:
                 for subject in subjects:
                     self._unreadable[subject].append(run.id)
             else:
                 yield run.id, tallies, evidence
 
-    def _evidence_of(self, run: Run) -> StoredEvidence:
-        return StoredEvidence.model_validate(self._history.document(run.evidence))
-
-    def _shared(self, subject: Subject, tallies: StoredTallies, evidence: Evidence, is_latest: bool) -> Shared:
+    def _shared(self, subject: Subject, tallies: StoredTallies, evidence: Json, is_latest: bool) -> Shared:
         main_tallier = FAMILIES[subject.family].talliers[0].id
         then, now = (run.digests_of(subject.model, main_tallier) for run in (tallies, self._tallies))
         shared = {
-            image: _comparable(evidence.images[image], self._evidence.images[image], subject.model, is_latest)
+            image: self._experts(image, evidence[image], subject.model, is_latest)
             for image in sorted(then.keys() & now.keys())
         }
         return {image: experts for image, experts in shared.items() if experts}
+
+    def _experts(self, image: str, stored: Json, model: str | None, is_latest: bool) -> dict[str, str]:
+        """Most images are the same from run to run, so the last answer for each is kept."""
+        key = image, model, is_latest
+        if key not in self._last_experts or self._last_experts[key][0] != stored:
+            then, now = ImageEvidence.model_validate(stored), self._evidence.images[image]
+            self._last_experts[key] = stored, _comparable(then, now, model, is_latest)
+        return self._last_experts[key][1]
 
     def _is_level(self, subject: Subject, tallies: StoredTallies, shared: Shared) -> bool:
         then, now = (_digests(run, subject, shared) for run in (tallies, self._tallies))
