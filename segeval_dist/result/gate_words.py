@@ -59,7 +59,7 @@ def subject(outcome: Json) -> str:
 
 def describe(outcome: Json) -> str:
     if outcome.get("only_for_lost_evidence"):
-        return f"{subject(outcome)} is {outcome['value']:.3f}, which would pass if no evidence were lost."
+        return f"{subject(outcome)} is {outcome['value']:.3f}, within its limit, but fails as evidence is lost."
     if unreadable := outcome.get("unreadable_runs"):
         return f"{_describe_score(outcome)} It can no longer be compared with {runs_text(unreadable)}."
     return _describe_score(outcome)

@@ -1,5 +1,6 @@
 """A run's evidence beside that of earlier runs. It is lost if they had it, and the campaign file still asks for it."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from segeval_dist.campaign import Campaign, ImageSpec
@@ -21,10 +22,10 @@ class EvidenceCheck:
 
     def losses(self, most: Evidence) -> list[Finding]:
         found = [Finding(Kind.GATED_MODEL, model=model) for model in most.gated_models if model not in self.now.models]
-        may_have_moved, moved = self._may_have_moved(most), self._moved_patterns(most)
+        shared_and_intact, moved = self._shared_and_intact(most), self._moved_patterns(most)
         for name, then in most.images.items():
             if (entry := self._entry(name, then, moved)) is not None:
-                found += self._of_image(name, then, entry, may_have_moved)
+                found += self._of_image(name, then, entry, shared_and_intact)
         return found
 
     def changes(self, last: Evidence) -> Iterator[Finding]:
@@ -58,7 +59,7 @@ class EvidenceCheck:
         return moved
 
     def _of_image(
-        self, name: str, then: ImageEvidence, entry: ImageSpec, may_have_moved: set[tuple[str, str]]
+        self, name: str, then: ImageEvidence, entry: ImageSpec, shared_and_intact: set[tuple[str, str]]
     ) -> Iterator[Finding]:
         now = self.now.images.get(name)
         earlier = then.experts if now is None else then.experts_as_in(now)
@@ -79,9 +80,9 @@ class EvidenceCheck:
             elif expert not in now.experts:
                 yield Finding(Kind.EXPERT_FILES, image=name, expert=expert)
             else:
-                yield from self._of_expert(name, expert, earlier[expert], (name, expert) in may_have_moved)
+                yield from self._of_expert(name, expert, earlier[expert], (name, expert) in shared_and_intact)
 
-    def _of_expert(self, image: str, expert: str, then: Labelling, may_move: bool) -> list[Finding]:
+    def _of_expert(self, image: str, expert: str, then: Labelling, is_shared_and_intact: bool) -> list[Finding]:
         now = self.now.images[image].experts[expert]
         by_models = [
             Finding(Kind.CLASSIFIED, image=image, expert=expert, model=model, share=share)
@@ -92,7 +93,7 @@ class EvidenceCheck:
         if not share and not by_models:
             share = shortfall(now.labelled, then.labelled)
         # Labels that images share go to a new line that covers them, but not those that a model classifies here.
-        if not share or may_move:
+        if not share or is_shared_and_intact:
             return by_models
         return [Finding(Kind.LABELS, image=image, expert=expert, share=share)]
 
@@ -114,7 +115,7 @@ class EvidenceCheck:
             return entry.sonar is not None and self._reads_sonar
         return expert in entry.present_experts
 
-    def _may_have_moved(self, most: Evidence) -> set[tuple[str, str]]:
+    def _shared_and_intact(self, most: Evidence) -> set[tuple[str, str]]:
         """Each image and expert whose shared labels are still there, in that image or in another."""
         return {
             (image, expert)
@@ -125,7 +126,11 @@ class EvidenceCheck:
 
 
 def _as_patterns(name: str, image: ImageEvidence) -> list[str]:
-    return [path.replace(name, SLOT) for path in image.paths if name in path]
+    """Those that may have given its paths. A short name may also stand in a path by chance."""
+    patterns = [path.replace(name, SLOT) for path in image.paths if name in path]
+    for path in image.paths:
+        patterns += [path[: found.start()] + SLOT + path[found.end() :] for found in re.finditer(re.escape(name), path)]
+    return patterns
 
 
 def _changes_in_image(name: str, then: ImageEvidence, now: ImageEvidence, entry: ImageSpec) -> Iterator[Finding]:

@@ -267,12 +267,14 @@ def test_a_renamed_expert_is_known_by_the_files(survey, night):
 
 
 def test_lines_that_a_move_left_behind_are_missed(survey, night):
+    for layer in ("cnn", "anna"):
+        survey.save(layer, "n", TRUTH)
     night(campaign := survey.campaign())
     (survey.folder / "new").mkdir()
     for layer in ("cnn", "anna"):
         survey.save(f"new/{layer}", "north", TRUTH)
     campaign.write_text(campaign.read_text().replace("path: ", "path: new/"))
-    assert lost(night(campaign)) == [("image_files", "south")]
+    assert lost(night(campaign)) == [("image_files", "n"), ("image_files", "south")]
 
 
 def test_a_rechunked_store_passes_unless_it_has_lost_labels_too(night, tmp_path):
