@@ -24,7 +24,7 @@ from segeval_dist.history import Database, History
 from segeval_dist.layers.stores import s3
 from segeval_dist.views.raster_files import Layout, open_cog
 from segeval_dist.window import Window
-from tests.support.helpers import ROOT, assert_close, patches, write_campaign, write_zarr
+from tests.support.helpers import ROOT, assert_close, patches, segeval, write_campaign, write_zarr
 from tests.support.servers import Bucket, dask_scheduler, dask_worker, eventually, free_port, gateway
 
 CHUNK = "model.zarr/c/2/2"
@@ -195,10 +195,13 @@ def test_a_full_disk(survey, tmp_path, command, options):
     assert files_in(tmp_path) == earlier and ("accuracy" in done.stdout) == (options[0] == "evaluate")
 
 
-def test_a_run_whose_outputs_fail_says_where_its_scores_are(survey, tmp_path, run, command, monkeypatch):
+def test_a_run_whose_outputs_fail_says_where_its_scores_are(
+    survey, tmp_path, run, command, monkeypatch, prefect_server
+):
     monkeypatch.setattr("segeval_dist.service.flow.publish.retry_delay_seconds", 0)
     (tmp_path / "out/result.json").mkdir(parents=True)
-    assert_fails(command("run", survey.local, "--out", tmp_path / "out"), 2, "`segeval show 1`")
+    done = segeval("run", survey.local, "--out", tmp_path / "out", PREFECT_API_URL=prefect_server)
+    assert_fails(done, 2, "`segeval show 1`")
     (tmp_path / "other/.segeval/lock").mkdir(parents=True)
     with pytest.raises(RunError, match=r"could not be written .* `segeval show 2`"):
         run(survey.local, out=str(tmp_path / "other"))
