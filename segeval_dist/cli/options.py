@@ -43,7 +43,10 @@ def check_out(options: Namespace, is_recorded: bool = False) -> None:
         from segeval_dist.result.files import check_writable
         from segeval_dist.result.outputs.folder import check_folder
 
-        (check_writable if is_recorded else check_folder)(options.out)
+        if is_recorded:
+            check_writable(options.out)
+        else:
+            check_folder(options.out)
 
 
 def expanded(path: str) -> Campaign:

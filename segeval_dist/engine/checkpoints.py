@@ -1,6 +1,5 @@
 """A folder of finished tallies, local or on S3. A file's name is the digest of all that its content depends on."""
 
-import hashlib
 import re
 import sys
 import time
@@ -15,12 +14,12 @@ from numcodecs import Zstd
 from segeval_dist.errors import InputError, SegevalError
 from segeval_dist.layers.stores.store import Dated, Store
 from segeval_dist.packing import digest, is_record, pack, type_name, unpack
+from segeval_dist.whole_files import checked_body, with_checksum
 
 _NOTICE = "segeval-checkpoints.txt"
 # Only these are ever removed, whatever else the folder holds. The longer name is that of a write in progress.
 _OWN_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{64}\.tally(?P<draft>\.[0-9a-f]{32})?")
 _DRAFT_SECONDS = 3600
-_CHECKSUM_BYTES = 32
 _RECORD_HOMES = ("segeval_dist.measures", "segeval_dist.blocks", "segeval_dist.window", "segeval_dist.campaign.rules")
 
 
@@ -74,9 +73,9 @@ class Checkpoints:
         except SegevalError:
             return {}
         found = {
-            key: unpack(Zstd().decode(content[_CHECKSUM_BYTES:]), records())
+            key: unpack(Zstd().decode(body), records())
             for key, content in zip(names, contents, strict=True)
-            if content and content[:_CHECKSUM_BYTES] == _checksum(key, content[_CHECKSUM_BYTES:])
+            if content and (body := checked_body(key, content))
         }
         self.store.touch([names[key] for key in found])
         return found
@@ -85,7 +84,7 @@ class Checkpoints:
         """Why they could not be saved, if so. That costs a later run time, but does not fail this one."""
         bodies = {key: bytes(Zstd(1).encode(pack(value))) for key, value in values.items()}
         try:
-            self.store.write({_name(key): _checksum(key, body) + body for key, body in bodies.items()})
+            self.store.write({_name(key): with_checksum(key, body) for key, body in bodies.items()})
         except SegevalError as error:
             return str(error)
         return ""
@@ -125,8 +124,3 @@ def records() -> dict[str, type]:
 
 def _name(key: str) -> str:
     return f"{key[:2]}/{key}.tally"
-
-
-def _checksum(key: str, body: bytes) -> bytes:
-    """With the key, so that a whole file under another's name is refused too."""
-    return hashlib.sha256(key.encode() + body).digest()

@@ -36,11 +36,12 @@ def within_limits(whole: Machine, root: Path) -> Machine:
     for group in _control_groups(root):
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             memory = min([memory, *_numbers(group / name)])
-        quota = _numbers(group / "cpu.max") or _numbers(group / "cpu.cfs_quota_us") + _numbers(
-            group / "cpu.cfs_period_us"
-        )
-        if len(quota) == 2:
-            cores = min(cores, ceil(quota[0] / quota[1]))
+        # Version 2 has the quota and its period in one file, and version 1 in two.
+        files = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        numbers = [number for name in files for number in _numbers(group / name)]
+        if len(numbers) == 2:
+            quota, period = numbers
+            cores = min(cores, ceil(quota / period))
     return Machine(cores, memory)
 
 

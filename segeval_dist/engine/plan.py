@@ -203,7 +203,7 @@ def _open_images(campaign: Campaign, names: list[str], checkpoints: Checkpoints 
         placed = open_image(campaign, name, opener, with_sonar)
         # Counting the chunks in shards waits on the store too, and the counts are kept.
         for fill in placed.image.fills.values():
-            for count_chunks in fill.censuses:
+            for count_chunks in fill.chunk_counters:
                 count_chunks()
         return placed
 

@@ -1,11 +1,11 @@
 """What the workers do: tally the blocks of a patch, and join neighbouring regions into larger ones."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
-from segeval_dist.blocks.block import Block
+from segeval_dist.blocks.block import Block, LayerKey
 from segeval_dist.blocks.findings import Findings
 from segeval_dist.blocks.frame import Frame
 from segeval_dist.blocks.outline import Outline
@@ -37,17 +37,17 @@ class Region:
 
 def tally_patch(job: Job, patch: Window) -> Region:
     windows = list(patch.parts(job.sizes.block))
-    regions = list(map(partial(_tally_block, job), job.image.blocks(patch, windows, job.rules), windows, strict=True))
+    tally_block = partial(_tally_block, job, {key: fill.label for key, fill in job.image.fills.items()})
+    regions = list(map(tally_block, job.image.blocks(patch, windows, job.rules), windows, strict=True))
     return join(job, sum(window.top == patch.top for window in windows), *regions)
 
 
-def _tally_block(job: Job, block: Block, window: Window) -> Region:
+def _tally_block(job: Job, fill_labels: Mapping[LayerKey, int], block: Block, window: Window) -> Region:
     frame, fresh = job.frame(window), _tally(block, job.talliers)
     has_seams = not frame.is_whole and any(TALLIERS[name].needs_seams for name in job.talliers)
     outline = Outline.of(block, window) if has_seams else Outline(window, {})
     tallies = {key: tally.settle(frame, job.rules) for key, tally in fresh.items()}
-    findings = Findings.of(block, {key: fill.label for key, fill in job.image.fills.items()})
-    region = Region(outline, tallies, int(not block.is_blank), findings)
+    region = Region(outline, tallies, int(not block.is_blank), Findings.of(block, fill_labels))
     if frame.is_whole and region.deferred:
         # The only block is still at hand, so a second pass needs no second read.
         return absorb(job, region, _revisit_block(job, region, fresh, window))

@@ -22,6 +22,8 @@ SILENCE = timedelta(minutes=2)
 MAX_ID = 2**31 - 1
 # Of one query.
 MOST_PARAMETERS = 500
+# What reading a stored document raises if it is missing, damaged or of another format.
+UNREADABLE = (KeyError, TypeError, ValueError, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,10 @@ class Run:
         """What its state alone would leave unsaid."""
         if self.losses:
             return "evidence lost"
-        # Only a `max_drop` has this key.
-        if self.state is State.PASSED and any(gate.get("baseline", True) is None for gate in self.gates or ()):
+        drops = [gate for gate in self.gates or () if gate["rule"] == "max_drop"]
+        if self.state is State.PASSED and any(gate["baseline"] is None for gate in drops):
             return "a gate had no baseline"
-        if any("unreadable_runs" in gate for gate in self.gates or ()):
+        if any("unreadable_runs" in gate for gate in drops):
             return "a baseline was unreadable"
         return None
 

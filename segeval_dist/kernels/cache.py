@@ -23,14 +23,13 @@ from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 from platformdirs import user_cache_path
 
-from segeval_dist.atomic import write_whole
+from segeval_dist.whole_files import checked_body, with_checksum, write_whole
 
-# Those of other versions are removed once they are this old.
+# The kernels of other versions are removed once they are this old.
 KEPT_SECONDS = 30 * 86400
 # The files outside this package whose constants or types are compiled into kernels.
 USED_BY_KERNELS = ("values.py", "window.py")
-_CHECKSUM_BYTES = 32
-# The second is raised for a user who has no home folder.
+# platformdirs raises RuntimeError for a user who has no home folder.
 _NO_FOLDER = (OSError, RuntimeError)
 
 
@@ -59,8 +58,7 @@ class KernelCache(NullCache):
             content = (path := self._path(sig, target_context.codegen())).read_bytes()
         except _NO_FOLDER:
             return None
-        checksum, body = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-        if checksum != _checksum(path, body):
+        if (body := checked_body(f"{VERSION}/{path.name}", content)) is None:
             return None
         return CompileResult._rebuild(target_context, *pickle.loads(body))
 
@@ -72,7 +70,7 @@ class KernelCache(NullCache):
         with suppress(*_NO_FOLDER):
             path = self._path(sig, cres.codegen)
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(path, _checksum(path, body) + body)
+            write_whole(path, with_checksum(f"{VERSION}/{path.name}", body))
             _remove_old_versions(path.parent)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
@@ -85,11 +83,6 @@ class KernelCache(NullCache):
 def _types_text(signature: Any) -> list[str]:
     """Numba's name for a named tuple leaves out its module, but no two that kernels take share a name."""
     return [kind.name for kind in getattr(signature, "args", signature)]
-
-
-def _checksum(path: Path, body: bytes) -> bytes:
-    """With the name, so that a whole file under another's name is refused too."""
-    return hashlib.sha256(f"{VERSION}/{path.name}".encode() + body).digest()
 
 
 @cache

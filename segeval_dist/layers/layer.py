@@ -25,11 +25,11 @@ class Fill(NamedTuple):
     """The class that a layer gives to pixels for which it holds nothing. Data that are lost then look like it."""
 
     label: int  # as in a palette
-    censuses: tuple[Callable[[], StoredChunks], ...] = ()  # of each of its arrays
+    chunk_counters: tuple[Callable[[], StoredChunks], ...] = ()  # of each of its arrays
 
     @property
     def chunks(self) -> StoredChunks | None:
-        return StoredChunks.total([count() for count in self.censuses]) if self.censuses else None
+        return StoredChunks.total([count() for count in self.chunk_counters]) if self.chunk_counters else None
 
 
 class Layer(ABC):

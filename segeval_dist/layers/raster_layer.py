@@ -62,10 +62,10 @@ class RasterLayer(Layer):
 
     def fill(self) -> Fill | None:
         raster = self.stored
-        if (census := raster.chunk_census) is None:
+        if (count_chunks := raster.chunk_counter) is None:
             return None
         label = self.legend.label_of(raster.fill or 0, native_type(raster.dtype))
-        return None if label is None else Fill(label, (census,))
+        return None if label is None else Fill(label, (count_chunks,))
 
     def cut(self, window: Window) -> Self:
         return replace(self, raster=self.raster.cut(self._covering(window)))

@@ -96,7 +96,8 @@ class TiledLayer(Layer):
 
     def fill(self) -> Fill | None:
         fills = [found for tile in self.tiles.layers if (found := tile.fill())]
-        return Fill(fills[0].label, tuple(census for found in fills for census in found.censuses)) if fills else None
+        counters = tuple(counter for found in fills for counter in found.chunk_counters)
+        return Fill(fills[0].label, counters) if fills else None
 
     @property
     def chunking(self) -> Chunking | None:

@@ -49,7 +49,7 @@ _SENTENCES = {
 }
 
 
-class Finding(NamedTuple):
+class Difference(NamedTuple):
     kind: Kind
     image: str | None = None
     expert: str | None = None
@@ -58,13 +58,13 @@ class Finding(NamedTuple):
 
 
 def evidence_section(
-    last_run: int | None, lost: Sequence[Finding], changed: Sequence[Finding], unreadable_runs: Sequence[int]
+    last_run: int | None, lost: Sequence[Difference], changed: Sequence[Difference], unreadable_runs: Sequence[int]
 ) -> Json:
     """`run.evidence` of the result. `last_run` is the latest baseline."""
     return {
         "last_baseline": last_run,
-        "lost": [finding._asdict() | {"kind": finding.kind.value} for finding in lost],
-        "changed": [finding._asdict() | {"kind": finding.kind.value} for finding in changed],
+        "lost": [difference._asdict() | {"kind": difference.kind.value} for difference in lost],
+        "changed": [difference._asdict() | {"kind": difference.kind.value} for difference in changed],
         "unreadable_runs": list(unreadable_runs),
     }
 
@@ -96,12 +96,12 @@ def runs_text(runs: Sequence[int]) -> str:
     return f"run{'s' if len(runs) > 1 else ''} {some([str(run) for run in sorted(runs)])}"
 
 
-def _sentences(findings: Sequence[Json], run: int | None) -> list[str]:
-    """One for each kind of finding about an expert or a model, with its images. The largest losses come first."""
+def _sentences(differences: Sequence[Json], run: int | None) -> list[str]:
+    """One for each kind of difference about an expert or a model, with its images. The largest losses come first."""
     groups: dict[tuple[str, str | None, str | None], list[str]] = defaultdict(list)
-    for finding in sorted(findings, key=lambda finding: -(finding["share"] or 1)):
-        image, share = finding["image"], finding["share"]
-        groups[finding["kind"], finding["expert"], finding["model"]].append(
+    for difference in sorted(differences, key=lambda difference: -(difference["share"] or 1)):
+        image, share = difference["image"], difference["share"]
+        groups[difference["kind"], difference["expert"], difference["model"]].append(
             f"{share_text(share)} in {image}" if share else image or ""
         )
     sentences = [

@@ -2,11 +2,11 @@
 
 import os
 import tempfile
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 from segeval_dist.errors import InputError, RunError
+from segeval_dist.whole_files import write_whole
 
 
 def check_writable(folder: Path) -> None:
@@ -21,21 +21,10 @@ def check_writable(folder: Path) -> None:
 
 
 def write_files(folder: Path, texts: Mapping[str, str | bytes]) -> None:
-    """All are written out before the first is put in place."""
-    drafts = {name: folder / f".{name}.{uuid.uuid4().hex}" for name in texts}
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        try:
-            for name, draft in drafts.items():
-                with draft.open("wb") as file:
-                    text = texts[name]
-                    file.write(text if isinstance(text, bytes) else f"{text}\n".encode(errors="backslashreplace"))
-                    file.flush()
-                    os.fsync(file.fileno())
-            for name, draft in drafts.items():
-                draft.replace(folder / name)
-        finally:
-            for draft in drafts.values():
-                draft.unlink(missing_ok=True)
+        for name, text in texts.items():
+            content = text if isinstance(text, bytes) else f"{text}\n".encode(errors="backslashreplace")
+            write_whole(folder / name, content, durable=True)
     except OSError as error:
         raise RunError(f"{folder}: the result could not be written ({error.strerror}).") from None

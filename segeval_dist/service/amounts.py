@@ -41,9 +41,9 @@ def was_incomplete(
 ) -> bool:
     """Whether there was much less to score then, as when a line arrives half copied."""
     labels_now = now.experts[expert]
-    if labels_shortfall(labels_then, labels_now, labels_now.fill) or shortfall(
-        labels_then.labelled, labels_now.labelled
-    ):
+    if labels_shortfall(labels_then, labels_now, labels_now.fill):
+        return True
+    if shortfall(labels_then.labelled, labels_now.labelled):
         return True
     if model is None:
         return False
@@ -52,7 +52,10 @@ def was_incomplete(
 
 
 def is_right_in_fewer(then: Labelling, now: Labelling, model: str, fills: set[str | None]) -> bool:
-    """In all, or by much in one class. Completing a line cannot cause that, except in the classes of its gaps."""
+    """Whether a model is right in fewer pixels than it was, in all or by much in one class.
+
+    Completing a line cannot cause that, except in the classes that filled its gaps.
+    """
     if model not in then.right or model not in now.right:
         return False
     right_then, right_now = (
@@ -66,7 +69,8 @@ def is_right_in_fewer(then: Labelling, now: Labelling, model: str, fills: set[st
 def comparable_experts(then: ImageEvidence, now: ImageEvidence, model: str | None, is_latest: bool) -> dict[str, str]:
     """Those on whose labels a model's two scores can be compared: each one's name now, with its name then.
 
-    More data may hide a worse model only on the night that they come, which is when `then` is the latest baseline.
+    An incomplete image is left out, unless the model has plainly got worse since the latest baseline. An older run that
+    was incomplete is always left out, as a whole one has taken its place.
     """
     earlier, comparable = then.experts_as_in(now), {}
     for name_then, expert in then.names_in(now).items():

@@ -1,31 +1,26 @@
-"""A run beside the earlier passing runs of its campaign: the evidence that they had, and their scores.
+"""A run beside the earlier passing runs of its campaign, for `max_drop`.
 
-For `max_drop`, both runs are scored again on the images and experts that they share. Pooled scores cannot be had from
+Both runs are scored again on the images and experts that they share. Pooled scores cannot be had from
 those of single images, so the history keeps each image's tallies.
 """
 
-import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
-from segeval_dist.engine.plan import Plan
-from segeval_dist.history import History
-from segeval_dist.history.evidence import THE_SONAR, Evidence, ImageEvidence, StoredEvidence
+from segeval_dist.campaign import Campaign
+from segeval_dist.history import History, Run
+from segeval_dist.history.evidence import THE_SONAR, Evidence, ImageEvidence
+from segeval_dist.history.reading import UNREADABLE
 from segeval_dist.history.tallies import StoredTallies, read_tallies
 from segeval_dist.history.writing import as_json, digest_of
 from segeval_dist.measures import FAMILIES, FAMILY_OF
 from segeval_dist.measures.family import Scope, Tally
-from segeval_dist.result.evidence import evidence_section
 from segeval_dist.result.gates import Baseline, Earlier, Target
 from segeval_dist.service.amounts import comparable_experts
-from segeval_dist.service.losses import EvidenceCheck
 from segeval_dist.values import Json
-
-# What reading a stored document raises if it is missing, damaged or of another format.
-_UNREADABLE = (KeyError, TypeError, ValueError, zlib.error)
 
 # By image: the experts whose tallies are compared, each with its name in the earlier run.
 Shared = dict[str, dict[str, str]]
@@ -46,37 +41,16 @@ class Comparison(NamedTuple):
 
 
 class Baselines:
-    def __init__(self, history: History, name: str, plan: Plan, tallies: StoredTallies, evidence: Evidence) -> None:
-        """The documents that `tallies` names must be in the history already."""
-        self._history, self._plan, self._tallies, self._evidence = history, plan, tallies, evidence
-        self._runs = history.baselines(name)
+    def __init__(
+        self, history: History, runs: Sequence[Run], campaign: Campaign, tallies: StoredTallies, evidence: Evidence
+    ) -> None:
+        """`runs` are the baselines, the newest first. The documents that `tallies` names must be in the history."""
+        self._history, self._runs, self._campaign = history, runs, campaign
+        self._tallies, self._evidence = tallies, evidence
         self._unreadable: dict[Subject, list[int]] = defaultdict(list)
         self._held: dict[tuple[Subject, bool], dict[str, dict[str, Tally]]] = {}
         self._last_experts: dict[tuple[str, str | None, bool], tuple[Json, dict[str, str]]] = {}
         self._sections_now: dict[tuple[Subject, str], Json] = {}
-
-    def check_evidence(self) -> tuple[Json, StoredEvidence]:
-        """The result's `run.evidence`, and what the history is to keep."""
-        last: tuple[int, Evidence] | None = None
-        most, unreadable = None, []
-        for run in self._runs:
-            try:
-                stored = StoredEvidence.model_validate(self._history.document(run.evidence))
-            except _UNREADABLE:
-                unreadable.append(run.id)
-                continue
-            last, earlier = last or (run.id, stored.had), stored.most_known()
-            most = earlier if most is None else most.at_least(earlier)
-            if stored.most:
-                break
-        now = self._evidence
-        if last is None or most is None:
-            return evidence_section(None, [], [], unreadable), StoredEvidence.of(now, most=now)
-        if not last[1].has_amounts:
-            unreadable.append(last[0])
-        check = EvidenceCheck(self._plan.written, now)
-        section = evidence_section(last[0], check.losses(most), list(check.changes(last[1])), unreadable)
-        return section, StoredEvidence.of(now, most=now.at_least(most))
 
     def of(self, target: Target) -> Earlier:
         """The earlier run that this one is farthest behind, so that no image's slide is hidden by another's."""
@@ -110,7 +84,7 @@ class Baselines:
         return comparisons
 
     def _gated(self) -> list[Subject]:
-        campaign, subjects = self._plan.campaign, []
+        campaign, subjects = self._campaign, []
         for key, gates in campaign.gates.items():
             family = FAMILY_OF[key]
             for gate in (gate for gate in gates if gate.max_drop is not None):
@@ -124,7 +98,7 @@ class Baselines:
             try:
                 tallies = StoredTallies.model_validate(self._history.document(run.sums))
                 evidence = self._history.document(run.evidence)["had"]["images"]
-            except _UNREADABLE:
+            except UNREADABLE:
                 for subject in subjects:
                     self._unreadable[subject].append(run.id)
             else:
@@ -155,7 +129,7 @@ class Baselines:
     def _compare(self, subject: Subject, run: int, tallies: StoredTallies, shared: Shared) -> list[Comparison]:
         try:
             then, images = self._section(tallies, subject, shared)
-        except _UNREADABLE:
+        except UNREADABLE:
             self._unreadable[subject].append(run)
             return []
         if (key := (subject, digest_of(as_json(shared)))) not in self._sections_now:
@@ -199,6 +173,6 @@ def _comparable(then: ImageEvidence, now: ImageEvidence, model: str | None, is_l
     experts = comparable_experts(then, now, model, is_latest)
     if model is not None:
         return experts
-    # The experts' agreement is one tally, which names none of them, so all must be the same.
+    # The experts' agreement is one tally, which is kept under the empty name. So all of them must be comparable.
     everyone = {*then.names_in(now).values(), *now.experts} - {THE_SONAR}
     return {"": ""} if everyone <= experts.keys() else {}

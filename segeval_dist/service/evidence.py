@@ -52,7 +52,7 @@ def _of_expert(campaign: Campaign, job: Job, region: Region, expert: str) -> Lab
     image, rules = job.image, job.rules
     key, spec = LayerKey(Role.EXPERT, expert), campaign.images[image.name].present_experts[expert]
     labelling, class_name = _counted(image, region, key), rules.class_name
-    labelling.source = "\n".join([*filter(None, [*spec.paths, spec.layer, spec.field])])
+    labelling.source = "\n".join(part for part in (*spec.paths, spec.layer, spec.field) if part)
     labelling.is_points = image.gives_points(expert)
     for model in image.models:
         overlap = region.tallies.get(TallyKey(OVERLAP.id, model, expert))

@@ -11,6 +11,7 @@ from segeval_dist.history.writing import Entry, as_json
 from segeval_dist.result.verdicts import headline
 from segeval_dist.service.baselines import Baselines
 from segeval_dist.service.evidence import gather_evidence
+from segeval_dist.service.losses import check_evidence
 from segeval_dist.values import Json
 
 
@@ -19,14 +20,15 @@ def judge_and_keep(entry: Entry, plan: Plan, regions: Sequence[Region]) -> tuple
     scored = reduce_images(plan, regions)
     tallies, documents = store_tallies(scored.scorer)
     entry.keep(documents.values())
-    baselines = Baselines(History(entry.database), entry.campaign, plan, tallies, gather_evidence(plan, regions))
-    evidence_section, evidence = baselines.check_evidence()
+    history, evidence = History(entry.database), gather_evidence(plan, regions)
+    earlier_runs = history.baselines(entry.campaign)
+    evidence_section, stored_evidence = check_evidence(history, earlier_runs, plan.written, evidence)
     scored.document["run"] |= {"id": entry.id, "evidence": evidence_section}
-    document = scored.judged(baselines.of)
+    document = scored.judged(Baselines(history, earlier_runs, plan.campaign, tallies, evidence).of)
     entry.keep_result(
         document,
         sums=as_json(tallies.model_dump()),
-        evidence=as_json(evidence.model_dump(exclude_defaults=True)),
+        evidence=as_json(stored_evidence.model_dump(exclude_defaults=True)),
         headline=headline(document["models"]) or "alpha",
     )
     return scored, document

@@ -1,16 +1,50 @@
 """A run's evidence beside that of earlier runs. It is lost if they had it, and the campaign file still asks for it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 
 from segeval_dist.campaign import Campaign, ImageSpec
 from segeval_dist.engine.support import reads_sonar
-from segeval_dist.history.evidence import THE_SONAR, Chunks, Evidence, ImageEvidence, Labelling
+from segeval_dist.history import History, Run
+from segeval_dist.history.evidence import THE_SONAR, Chunks, Evidence, ImageEvidence, Labelling, StoredEvidence
+from segeval_dist.history.reading import UNREADABLE
 from segeval_dist.layers.patterns import SLOT, Entries
 from segeval_dist.measures import FAMILY_OF
 from segeval_dist.measures.family import Needs
-from segeval_dist.result.evidence import Finding, Kind
+from segeval_dist.result.evidence import Difference, Kind, evidence_section
 from segeval_dist.service.amounts import comparable_experts, labels_shortfall, map_shortfall, shortfall
+from segeval_dist.values import Json
+
+
+def check_evidence(
+    history: History, baselines: Sequence[Run], written: Campaign, now: Evidence
+) -> tuple[Json, StoredEvidence]:
+    """The result's `run.evidence`, and what the history is to keep. The newest of the `baselines` comes first."""
+    earlier, unreadable = _read_back_to_a_total(history, baselines)
+    if not earlier:
+        return evidence_section(None, [], [], unreadable), StoredEvidence.of(now, most=now)
+    last_run, last = next(iter(earlier.items()))
+    if not last.had.has_amounts:
+        unreadable.append(last_run)
+    most = reduce(Evidence.at_least, (stored.most_known() for stored in earlier.values()))
+    check = EvidenceCheck(written, now)
+    section = evidence_section(last_run, check.losses(most), list(check.changes(last.had)), unreadable)
+    return section, StoredEvidence.of(now, most=now.at_least(most))
+
+
+def _read_back_to_a_total(history: History, baselines: Sequence[Run]) -> tuple[dict[int, StoredEvidence], list[int]]:
+    """Each run's evidence, back to the first that has kept the most of all before it; and the runs that are damaged."""
+    earlier, unreadable = {}, []
+    for run in baselines:
+        try:
+            earlier[run.id] = StoredEvidence.model_validate(history.document(run.evidence))
+        except UNREADABLE:
+            unreadable.append(run.id)
+            continue
+        if earlier[run.id].most is not None:
+            break
+    return earlier, unreadable
 
 
 class EvidenceCheck:
@@ -20,25 +54,27 @@ class EvidenceCheck:
         self._reads_sonar = reads_sonar(written)
         self._gates_sonar = any(FAMILY_OF[key].needs is Needs.SONAR for key in written.gates)
 
-    def losses(self, most: Evidence) -> list[Finding]:
-        found = [Finding(Kind.GATED_MODEL, model=model) for model in most.gated_models if model not in self.now.models]
+    def losses(self, most: Evidence) -> list[Difference]:
+        found = [
+            Difference(Kind.GATED_MODEL, model=model) for model in most.gated_models if model not in self.now.models
+        ]
         shared_and_intact, moved = self._shared_and_intact(most), self._moved_patterns(most)
         for name, then in most.images.items():
             if (entry := self._entry(name, then, moved)) is not None:
                 found += self._of_image(name, then, entry, shared_and_intact)
         return found
 
-    def changes(self, last: Evidence) -> Iterator[Finding]:
+    def changes(self, last: Evidence) -> Iterator[Difference]:
         """What differs from the latest baseline, and is no loss."""
         for model in last.models:
             if model not in self.now.models and model not in last.gated_models:
-                yield Finding(Kind.MODEL_TAKEN_OUT, model=model)
+                yield Difference(Kind.MODEL_TAKEN_OUT, model=model)
         moved = self._moved_patterns(last)
         for name, then in last.images.items():
             entry, now = self._entry(name, then, moved), self.now.images.get(name)
             if entry is None or not any(entry.layers()):
                 if then.paths:
-                    yield Finding(Kind.IMAGE_TAKEN_OUT, image=name)
+                    yield Difference(Kind.IMAGE_TAKEN_OUT, image=name)
             elif now is not None:
                 yield from _changes_in_image(name, then, now, entry)
 
@@ -60,32 +96,32 @@ class EvidenceCheck:
 
     def _of_image(
         self, name: str, then: ImageEvidence, entry: ImageSpec, shared_and_intact: set[tuple[str, str]]
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Difference]:
         now = self.now.images.get(name)
         earlier = then.experts if now is None else then.experts_as_in(now)
         experts = [expert for expert in earlier if self._is_asked_for(expert, entry)]
         models = [model for model in then.models if entry.predictions.get(model)]
         if now is None:
             if experts or models:
-                yield Finding(Kind.IMAGE_FILES, image=name)
+                yield Difference(Kind.IMAGE_FILES, image=name)
             return
         for model in models:
             if model not in now.models:
-                yield Finding(Kind.MODEL_FILES, image=name, model=model)
+                yield Difference(Kind.MODEL_FILES, image=name, model=model)
             elif share := map_shortfall(now, then, model):
-                yield Finding(Kind.MODEL_CHUNKS, image=name, model=model, share=share)
+                yield Difference(Kind.MODEL_CHUNKS, image=name, model=model, share=share)
         for expert in experts:
             if expert == THE_SONAR:
                 yield from self._of_sonar(name, earlier[expert], now)
             elif expert not in now.experts:
-                yield Finding(Kind.EXPERT_FILES, image=name, expert=expert)
+                yield Difference(Kind.EXPERT_FILES, image=name, expert=expert)
             else:
                 yield from self._of_expert(name, expert, earlier[expert], (name, expert) in shared_and_intact)
 
-    def _of_expert(self, image: str, expert: str, then: Labelling, is_shared_and_intact: bool) -> list[Finding]:
+    def _of_expert(self, image: str, expert: str, then: Labelling, is_shared_and_intact: bool) -> list[Difference]:
         now = self.now.images[image].experts[expert]
         by_models = [
-            Finding(Kind.CLASSIFIED, image=image, expert=expert, model=model, share=share)
+            Difference(Kind.CLASSIFIED, image=image, expert=expert, model=model, share=share)
             for model, share in self._classified_lost(then, now).items()
         ]
         share = labels_shortfall(now, then, now.fill)
@@ -95,16 +131,16 @@ class EvidenceCheck:
         # Labels that images share go to a new line that covers them, but not those that a model classifies here.
         if not share or is_shared_and_intact:
             return by_models
-        return [Finding(Kind.LABELS, image=image, expert=expert, share=share)]
+        return [Difference(Kind.LABELS, image=image, expert=expert, share=share)]
 
-    def _of_sonar(self, image: str, then: Labelling, now: ImageEvidence) -> Iterator[Finding]:
+    def _of_sonar(self, image: str, then: Labelling, now: ImageEvidence) -> Iterator[Difference]:
         if THE_SONAR not in now.experts:
             # Without a map, an image's sonar is not read.
             if now.models:
-                yield Finding(Kind.SONAR_FILES, image=image)
+                yield Difference(Kind.SONAR_FILES, image=image)
         elif self._gates_sonar:
             for model, share in self._classified_lost(then, now.experts[THE_SONAR]).items():
-                yield Finding(Kind.CLASSIFIED_SONAR, image=image, model=model, share=share)
+                yield Difference(Kind.CLASSIFIED_SONAR, image=image, model=model, share=share)
 
     def _classified_lost(self, then: Labelling, now: Labelling) -> dict[str, float]:
         shares = {model: shortfall(pixels, then.classified.get(model)) for model, pixels in now.classified.items()}
@@ -133,18 +169,18 @@ def _as_patterns(name: str, image: ImageEvidence) -> list[str]:
     return patterns
 
 
-def _changes_in_image(name: str, then: ImageEvidence, now: ImageEvidence, entry: ImageSpec) -> Iterator[Finding]:
+def _changes_in_image(name: str, then: ImageEvidence, now: ImageEvidence, entry: ImageSpec) -> Iterator[Difference]:
     earlier = then.experts_as_in(now)
     for expert, before in earlier.items():
         chunks = now.experts[expert].chunks if expert in now.experts else None
         if expert != THE_SONAR and expert not in entry.present_experts:
-            yield Finding(Kind.EXPERT_TAKEN_OUT, image=name, expert=expert)
+            yield Difference(Kind.EXPERT_TAKEN_OUT, image=name, expert=expert)
         elif chunks and before.chunks and _is_rechunked(before.chunks, chunks):
-            yield Finding(Kind.RECHUNKED, image=name, expert=expert)
+            yield Difference(Kind.RECHUNKED, image=name, expert=expert)
     in_both = len(earlier.keys() & now.experts.keys())
     models: list[str | None] = [*now.models] or [None]
     if any(len(comparable_experts(then, now, model, is_latest=True)) < in_both for model in models):
-        yield Finding(Kind.GROWN, image=name)
+        yield Difference(Kind.GROWN, image=name)
 
 
 def _is_rechunked(then: Chunks, now: Chunks) -> bool:

@@ -58,7 +58,7 @@ def test_it_works_for_a_user_without_a_home(monkeypatch):
 def test_an_edited_kernel_changes_those_that_call_it(tmp_path):
     package = tmp_path / "segeval_dist"
     shutil.copytree(ROOT / "segeval_dist/kernels", package / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("atomic.py", "values.py", "window.py"):
+    for name in ("whole_files.py", "values.py", "window.py"):
         shutil.copy(ROOT / "segeval_dist" / name, package)
     (package / "__init__.py").touch()
     head = "from segeval_dist.kernels.jit import kernel\n"
@@ -75,4 +75,4 @@ def test_an_edited_kernel_changes_those_that_call_it(tmp_path):
 def test_the_version_covers_every_file_that_kernels_import():
     lines = (line for file in (ROOT / "segeval_dist/kernels").glob("*.py") for line in file.read_text().splitlines())
     imported = {line.split()[1].split(".")[1] for line in lines if line.startswith("from segeval_dist.")}
-    assert imported - {"kernels", "atomic"} == {name.removesuffix(".py") for name in cache.USED_BY_KERNELS}
+    assert imported - {"kernels", "whole_files"} == {name.removesuffix(".py") for name in cache.USED_BY_KERNELS}

@@ -130,7 +130,7 @@ class Raster(ABC):
         return False
 
     @property
-    def chunk_census(self) -> Callable[[], StoredChunks] | None:
+    def chunk_counter(self) -> Callable[[], StoredChunks] | None:
         """What counts its chunks, if it is made of chunks that may be absent."""
         return None
 
@@ -173,8 +173,8 @@ class Derived(Raster):
         self.source.confirm()
 
     @property
-    def chunk_census(self) -> Callable[[], StoredChunks] | None:
-        return self.source.chunk_census
+    def chunk_counter(self) -> Callable[[], StoredChunks] | None:
+        return self.source.chunk_counter
 
     def stored_value(self, value: int | float) -> int | float:
         return self.source.stored_value(value)

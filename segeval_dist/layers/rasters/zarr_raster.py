@@ -40,7 +40,7 @@ class ZarrRaster(Raster):
         return not self._files(window)
 
     @property
-    def chunk_census(self) -> Callable[[], StoredChunks]:
+    def chunk_counter(self) -> Callable[[], StoredChunks]:
         return lambda: self._stored_chunks
 
     @cached_property

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from stat import S_ISDIR
 
-from segeval_dist.atomic import write_whole
 from segeval_dist.errors import InputError, RunError
 from segeval_dist.layers.stores.stamps import stamp_of
 from segeval_dist.layers.stores.store import Dated, Span, Store, Stored
+from segeval_dist.whole_files import write_whole
 
 
 @dataclass(frozen=True)

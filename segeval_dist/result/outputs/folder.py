@@ -16,6 +16,7 @@ from segeval_dist.result.exhibits import Exhibits
 from segeval_dist.result.files import check_writable, write_files
 from segeval_dist.result.outputs.ownership import (
     MAPS,
+    RECORD,
     RESULT_FILES,
     STATE,
     Record,
@@ -62,14 +63,17 @@ def write_result(
     try:
         with _drafting(folder) as draft:
             write_files(draft / "new", files)
+            own = None
             try:
                 if draw_maps is not None:
                     draw_maps(draft / "new" / MAPS)
-                    _fit_maps(folder, draft / "new")
+                    # Only now, as a file may have been edited while the maps were drawn.
+                    own = own_files(folder)
+                    _make_room_for_edits(folder, draft / "new", own)
             except (SegevalError, OSError) as error:
                 shutil.rmtree(draft / "new" / MAPS, ignore_errors=True)
                 failure = error
-            _put_in_place(folder, draft, inputs)
+            _put_in_place(folder, draft, own_files(folder) if own is None else own, inputs)
         if failure is not None:
             raise failure
     except OSError as error:
@@ -83,7 +87,7 @@ def _drafting(folder: Path) -> Iterator[Path]:
     """Runs take turns here. So any draft that one of them finds was left by a run that was killed."""
     draft = folder / STATE / "draft"
     with FileLock(folder / STATE / "lock"):
-        for leftover in (draft, *(folder / STATE).glob(".*"), *_drafts_of_0_2_0(folder)):
+        for leftover in (draft, *(folder / STATE).glob(f"{RECORD}.*"), *_drafts_of_0_2_0(folder)):
             if leftover.is_dir():
                 shutil.rmtree(leftover)
             else:
@@ -102,9 +106,8 @@ def _files_in(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
 
 
-def _fit_maps(folder: Path, drafted: Path) -> None:
+def _make_room_for_edits(folder: Path, drafted: Path, own: Record) -> None:
     """People relabel the places and restyle the maps, and what they have edited stays as it is."""
-    own = own_files(folder)
     for name, path in _files_in(drafted).items():
         if name == f"{MAPS}/{PLACES}":
             path.rename(drafted / _name_for_places(folder, own))
@@ -113,8 +116,8 @@ def _fit_maps(folder: Path, drafted: Path) -> None:
     refuse_foreign(folder, [name for name in _files_in(drafted) if name not in RESULT_FILES], own)
 
 
-def _put_in_place(folder: Path, draft: Path, inputs: Collection[str]) -> None:
-    new, old = _files_in(draft / "new"), own_files(folder)
+def _put_in_place(folder: Path, draft: Path, own: Record, inputs: Collection[str]) -> None:
+    new, old = _files_in(draft / "new"), dict(own)
     written = {name: [file_digest(path)] for name, path in new.items()}
     kept: Record = {}
     if old.get("result.json") == written["result.json"] and not any(name.startswith(f"{MAPS}/") for name in new):

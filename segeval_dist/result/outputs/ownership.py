@@ -10,13 +10,13 @@ from segeval_dist.errors import InputError
 from segeval_dist.result.files import write_files
 
 STATE, MAPS = ".segeval", "maps"
-_RECORD = "written.json"
+RECORD = "written.json"
 # The files of one run, or of one copy of its folder, are this close in time.
 _WRITING_SECONDS = 2
 _MAP_RECORD_OF_0_2_0 = f"{MAPS}/.written.json"
 
-# What each output holds. These tell those of a folder that has no record: one
-# that 0.2.0 wrote, or one that was copied without its hidden files.
+# Bytes that each output always holds. They identify the outputs in a folder that has no record, because 0.2.0 wrote it
+# or it was copied without its hidden files.
 _SIGNS = {
     "result.json": b'{"format": 1, "campaign": ',
     "result.schema.json": b'"title": "segeval result"',
@@ -47,7 +47,7 @@ def own_files(folder: Path, among: Collection[str] | None = None) -> Record:
 
 
 def keep_record(folder: Path, record: Record) -> None:
-    write_files(folder / STATE, {_RECORD: json.dumps(record)})
+    write_files(folder / STATE, {RECORD: json.dumps(record)})
 
 
 def refuse_foreign(folder: Path, names: Iterable[str], own: Record) -> None:
@@ -66,7 +66,7 @@ def file_digest(path: Path) -> str:
 
 def _read_record(folder: Path) -> Record:
     try:
-        record: Record = json.loads((folder / STATE / _RECORD).read_bytes())
+        record: Record = json.loads((folder / STATE / RECORD).read_bytes())
     except FileNotFoundError, ValueError:
         record = _recognised(folder)
     # Whoever can edit a record must not get files outside the folder removed.
